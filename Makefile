@@ -1,0 +1,81 @@
+# `make help` lists the targets and variables. Building downloads nothing.
+
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+VERSION := 0.1.0
+
+PROGRAM := $(BUILD)/pyspybpf
+LIBRARIES := libbpf libelf zlib
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
+
+# These expand when a recipe runs, so that `make setup run` sees what setup has just installed.
+ARCH = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes
+INCLUDES := -Isrc -Iinclude -isystem $(BUILD)/gen
+ALL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DPYSPYBPF_VERSION='"$(VERSION)"' $(INCLUDES) $(CPPFLAGS)
+ALL_CFLAGS := $(WARNINGS) -Wmissing-prototypes -pthread -fstack-protector-strong \
+	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all) $(CFLAGS)
+ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(if $(STATIC),--static) $(LIBRARIES)) \
+	$(if $(STATIC),-static) $(LDLIBS)
+BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g $(WARNINGS) -Iinclude -Ivmlinux -DTARGET_$(ARCH)
+
+SOURCES := $(sort $(wildcard src/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+SKELETON := $(BUILD)/gen/sampler.skel.h
+# Everything but main(), for tests and benchmarks to link against.
+ARCHIVE := $(BUILD)/libpyspybpf.a
+
+.DELETE_ON_ERROR:
+.PHONY: all run clean help setup
+
+all: $(PROGRAM) ## build build/pyspybpf
+
+run: $(PROGRAM) ## profile the host; ARGS= passes options
+	$(PROGRAM) --all $(ARGS)
+
+setup: ## install the Debian packages that building and testing need
+	tests/install-packages.sh
+
+clean: ## remove what was built
+	rm -rf $(BUILD)
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+		awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
+	@echo 'Variables: V=1, SANITIZE=1, BUILD=folder, CC=compiler, ARGS=options'
+
+# Named together with other goals, setup goes first even under -j.
+AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
+
+$(PROGRAM): $(BUILD)/obj/src/cli/main.o $(ARCHIVE)
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+
+$(ARCHIVE): $(filter-out %/cli/main.o,$(OBJECTS))
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/obj/%.o: %.c Makefile | $(AFTER_SETUP)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/%.bpf.o: %.bpf.c Makefile | $(AFTER_SETUP)
+	$(call say,BPF,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -MMD -MP -c -o $@ $<
+
+# Linking through bpftool drops the DWARF and keeps the BTF that CO-RE needs.
+$(SKELETON): $(BUILD)/obj/bpf/sampler.bpf.o
+	$(call say,SKEL,$@)
+	@mkdir -p $(@D)
+	$(Q)$(BPFTOOL) gen object $(@D)/sampler.o $<
+	$(Q)$(BPFTOOL) gen skeleton $(@D)/sampler.o name sampler_bpf >$@
+
+$(filter $(BUILD)/obj/src/sampler/%,$(OBJECTS)): $(SKELETON)
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+include $(wildcard tests/*.mk tests/*/*.mk)

@@ -1,0 +1,13 @@
+/* A failure's message, carried up to the one place that prints it. */
+#pragma once
+
+struct error {
+    char text[1024]; /* the cause, then the remedy */
+};
+
+/* Formats the message and returns `code`, a negative errno. */
+int error_set(struct error *error, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Says that memory ran out, and returns -ENOMEM. */
+int error_no_memory(struct error *error);

@@ -1,0 +1,50 @@
+/* A hash map from nonzero 64-bit ids to numbers or pointers. Looking up never allocates. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct idmap_entry {
+    uint64_t id; /* 0 in an empty slot */
+    union {
+        uint64_t number;
+        void *pointer;
+    };
+};
+
+/* All zeroes is an empty map. */
+struct idmap {
+    struct idmap_entry *slots;
+    size_t capacity; /* 0 or a power of two */
+    size_t count;
+};
+
+/* Frees the slots, not what they point to, and leaves the map empty. */
+void idmap_release(struct idmap *map);
+
+/* Entries move when the map changes: use the results of these two at once. */
+struct idmap_entry *idmap_find(const struct idmap *map, uint64_t id);
+/* Finds the entry or adds it with the value 0. NULL if memory ran out or `id` is 0. */
+struct idmap_entry *idmap_insert(struct idmap *map, uint64_t id);
+
+void idmap_remove(struct idmap *map, uint64_t id);
+
+static inline void *idmap_pointer(const struct idmap *map, uint64_t id)
+{
+    const struct idmap_entry *entry = idmap_find(map, id);
+
+    return entry ? entry->pointer : NULL;
+}
+
+static inline size_t idmap_bytes(const struct idmap *map)
+{
+    return map->capacity * sizeof(*map->slots);
+}
+
+/* The first used slot at or after `index`, or NULL. */
+struct idmap_entry *idmap_from(const struct idmap *map, size_t index);
+
+/* Visits every entry. The body must not add or remove any. */
+#define idmap_for_each(entry, map)                                                                 \
+    for (struct idmap_entry * (entry) = idmap_from((map), 0); (entry);                             \
+         (entry) = idmap_from((map), (size_t)((entry) - (map)->slots) + 1))

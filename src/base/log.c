@@ -1,0 +1,40 @@
+/* Diagnostics on standard error. */
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+static enum log_level threshold = LOG_LEVEL_INFO;
+
+void log_set_level(enum log_level level)
+{
+    threshold = level;
+}
+
+bool log_enabled(enum log_level level)
+{
+    return level <= threshold;
+}
+
+void log_message(enum log_level level, const char *format, ...)
+{
+    static const char *const prefixes[] = {"error: ", "warning: ", "", ""};
+    auto_buffer struct buffer line = {0};
+    char message[2048];
+    va_list arguments;
+
+    if (!log_enabled(level))
+        return;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+
+    text_append_printable(&line, message, strlen(message));
+    fprintf(stderr, "%spyspybpf: %s%s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", prefixes[level],
+            line.failed ? "out of memory" : buffer_string(&line));
+}

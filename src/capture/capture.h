@@ -1,0 +1,52 @@
+/*
+ * A capture: follows the chosen processes, drains the sampler and fills a profile. It runs on the
+ * caller's event loop; whatever can block on a target runs on other threads.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/loop.h"
+#include "capture/stats.h"
+#include "capture/targets.h"
+#include "profile/profile.h"
+
+#define CAPTURE_MAX_RATE_HZ 10000
+#define CAPTURE_MAX_DEPTH 1024
+
+struct capture_config {
+    struct targets targets; /* what it points to must outlive the capture */
+    uint32_t rate_hz;
+    uint32_t max_depth;
+    bool allow_unsafe_kernel;
+};
+
+struct capture;
+
+/* Checks the host, loads the sampler and finds the targets. A PID that is no use is an error. */
+int capture_open(const struct capture_config *config, struct loop *loop, struct capture **out,
+                 struct error *error);
+void capture_free(struct capture *capture);
+DEFINE_CLEANUP(struct capture, capture_free)
+
+/* Adds a child of ours that has not yet called exec, with all its descendants. */
+int capture_follow_child(struct capture *capture, pid_t pid, struct error *error);
+
+int capture_start(struct capture *capture, struct error *error);
+
+/* Brings the profile and the statistics up to date. It also happens about once a second. */
+void capture_drain(struct capture *capture);
+
+/* Whether every process chosen by PID or as a child has ended. Never true of host-wide targets. */
+bool capture_targets_ended(const struct capture *capture);
+
+/* Stops the timers and completes the profile. It steps the loop while reads are under way. */
+void capture_stop(struct capture *capture);
+
+/* The capture owns it. Its stacks have no group frames; its labels are those of docs/formats.md. */
+struct profile *capture_profile(struct capture *capture);
+
+void capture_get_stats(const struct capture *capture, struct capture_stats *out);

@@ -1,0 +1,38 @@
+/* What a capture counted about itself. */
+#pragma once
+
+#include <stdint.h>
+
+#include "loss.h"
+
+struct capture_stats {
+    /* Timer ticks on the targets' threads. All are in the profile, lost ones as markers. */
+    uint64_t samples;
+    uint64_t losses[LOSS_COUNT]; /* the same ticks by reason; LOSS_NONE holds the whole ones */
+    uint64_t no_python_frame;    /* whole, but the thread ran no Python code */
+
+    uint64_t processes;         /* Python processes found, ended ones included */
+    uint64_t processes_skipped; /* Python that cannot be profiled; each build gets a warning */
+    uint64_t processes_dropped; /* not followed, since the table of processes was full */
+
+    uint64_t stacks_sent; /* records that came through the ring buffer */
+    uint64_t codes_sent;
+
+    uint64_t duration_ns;     /* since sampling started */
+    uint64_t first_sample_ns; /* clock_now_ns() of the first stack walked, or 0 */
+    uint64_t bpf_ns;          /* spent in the BPF program on the targets' ticks, by its own clock */
+    uint64_t bpf_map_bytes;
+};
+
+struct loss_info {
+    const char *key;     /* in --stats: "ring_full" */
+    const char *meaning; /* in messages, after a number: "the ring buffer was full" */
+    const char *remedy;  /* a sentence, or "" where there is none */
+};
+
+const struct loss_info *loss_describe(enum loss loss);
+
+static inline uint64_t capture_stats_lost(const struct capture_stats *stats)
+{
+    return stats->samples - stats->losses[LOSS_NONE];
+}

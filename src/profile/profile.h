@@ -1,0 +1,62 @@
+/*
+ * The profile model: interned strings, functions, frames, stacks and label sets, and the values
+ * counted for each pair of stack and label set.
+ *
+ * Every interning call returns an id >= 0, the same one for equal input, or -ENOSPC when the
+ * profile has reached its limit, or -ENOMEM. Ids are dense and stay valid as long as the profile.
+ * Id 0 is the empty string, the empty stack and the empty label set. A call that finds its input
+ * already there allocates nothing and cannot fail.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+enum profile_function_kind {
+    PROFILE_PYTHON,
+    PROFILE_MARKER, /* not code: the name stands in square brackets, as in "[truncated]" */
+};
+
+/* All but `kind` and `first_line` are string ids. */
+struct profile_function {
+    uint32_t kind;
+    uint32_t name;       /* qualified, without the module: Cart.total */
+    uint32_t module;     /* shop.cart */
+    uint32_t path;       /* /srv/shop/cart.py */
+    uint32_t short_path; /* shop/cart.py */
+    int32_t first_line;
+};
+
+struct profile_label {
+    uint32_t key; /* string ids */
+    uint32_t value;
+};
+
+struct profile;
+
+/* An empty profile whose tables take at most `limit_bytes`. */
+int profile_new(size_t limit_bytes, struct profile **out);
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(struct profile, profile_free)
+
+/* Declares the two values of a CPU profile: samples/count, then cpu/nanoseconds. */
+int profile_set_cpu(struct profile *profile, uint64_t period_ns);
+void profile_set_span(struct profile *profile, uint64_t start_unix_ns, uint64_t duration_ns);
+
+/* Takes any bytes, and stores them as valid UTF-8. */
+int profile_intern_string(struct profile *profile, const char *text, size_t size);
+int profile_intern_function(struct profile *profile, const struct profile_function *function);
+/* Line 0 stands for none. */
+int profile_intern_frame(struct profile *profile, uint32_t function, int32_t line);
+/* The frame of a PROFILE_MARKER. `name` includes the brackets. */
+int profile_intern_marker(struct profile *profile, const char *name);
+/* The stack that `frame` makes when it is called from the stack `caller`. */
+int profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t frame);
+/* Order does not matter, and labels with an empty value are left out. */
+int profile_intern_labels(struct profile *profile, const struct profile_label *labels,
+                          size_t count);
+
+/* Adds one value for each of the profile's value types. Returns 0 or fails as interning does. */
+int profile_add(struct profile *profile, uint32_t stack, uint32_t labels, const int64_t *values);
