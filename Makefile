@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 VERSION := 0.1.0
 
 PROGRAM := $(BUILD)/pyspybpf
-LIBRARIES := libbpf libelf zlib
+LIBRARIES := libbpf libelf zlib libxxhash jansson ncursesw
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
 
@@ -29,6 +29,13 @@ SKELETON := $(BUILD)/gen/sampler.skel.h
 # Everything but main(), for tests and benchmarks to link against.
 ARCHIVE := $(BUILD)/libpyspybpf.a
 
+# The recipe that links a program from its prerequisites; the argument names further libraries.
+define link
+$(call say,LINK,$@)
+@mkdir -p $(@D)
+$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(1) $(ALL_LDLIBS)
+endef
+
 .DELETE_ON_ERROR:
 .PHONY: all run clean help setup
 
@@ -44,7 +51,7 @@ clean: ## remove what was built
 	rm -rf $(BUILD)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
 	@echo 'Variables: V=1, SANITIZE=1, BUILD=folder, CC=compiler, ARGS=options'
 
@@ -52,8 +59,7 @@ help: ## list the targets
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
 
 $(PROGRAM): $(BUILD)/obj/src/cli/main.o $(ARCHIVE)
-	$(call say,LINK,$@)
-	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+	$(call link)
 
 $(ARCHIVE): $(filter-out %/cli/main.o,$(OBJECTS))
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
@@ -78,4 +84,4 @@ $(SKELETON): $(BUILD)/obj/bpf/sampler.bpf.o
 $(filter $(BUILD)/obj/src/sampler/%,$(OBJECTS)): $(SKELETON)
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
-include $(wildcard tests/*.mk tests/*/*.mk)
+include $(wildcard src/*/*.mk) $(wildcard tests/*.mk) $(wildcard tests/*/*.mk)

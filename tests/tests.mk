@@ -1,0 +1,43 @@
+# Builds and runs the tests. docs/testing.md describes them.
+
+# Debian's own interpreter, which has Debian's pytest; the python3 on PATH may be another.
+PYTEST ?= /usr/bin/python3 -m pytest
+PYSPYBPF_PYTHONS ?= /opt/pyspybpf/pythons
+export PYSPYBPF_PYTHONS
+run_pytest = PYSPYBPF_BUILD=$(abspath $(BUILD)) $(PYTEST) $(1) $(PYTEST_ARGS)
+
+UNIT_SOURCES := $(sort $(wildcard tests/unit/*/test_*.c))
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+# Every other C file under tests/unit is support code that any unit test may call.
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c tests/unit/*/*.c))
+UNIT_ARCHIVE := $(BUILD)/tests/libsupport.a
+UNIT_INCLUDES := -Ibpf -Itests/unit
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+
+.PHONY: test test-unit test-e2e test-tools test-all
+
+test: test-unit test-e2e ## run the unit and end-to-end tests (as root)
+
+test-unit: $(UNIT_TESTS) ## run the unit tests
+	@failed=; for test in $^; do echo "$$test"; $$test || failed="$$failed $$test"; done; \
+	if [ -n "$$failed" ]; then echo "Unit tests failed in:$$failed"; exit 1; fi
+
+test-tools: $(TEST_TOOLS)
+
+test-e2e: $(PROGRAM) test-tools ## run the end-to-end tests; PYTEST_ARGS= passes options
+	$(call run_pytest,tests/e2e -m 'not slow')
+
+test-all: test-unit $(PROGRAM) test-tools ## run every test: slow ones and all guests too
+	$(call run_pytest,tests/e2e)
+
+$(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/tools/%.o: ALL_CPPFLAGS += $(UNIT_INCLUDES)
+
+$(UNIT_ARCHIVE): $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o)
+	@mkdir -p $(@D)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_ARCHIVE) $(ARCHIVE)
+	$(call link,$(shell $(PKG_CONFIG) --libs cmocka) -lm)
+
+$(TEST_TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVE)
+	$(call link)
