@@ -5,9 +5,13 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "proc/selector.h"
+
 struct targets {
     bool all;
     const pid_t *pids;
     size_t pid_count;
     bool subprocesses; /* also the descendants of `pids`, present and future */
+    /* Narrows `all`, which a caller sets whenever a selector is given without PIDs. */
+    struct selector_options select;
 };
