@@ -1,0 +1,46 @@
+"""Fixtures for the end-to-end tests.
+
+A test that takes `python` runs on each interpreter that its `pythons` mark names, and without the
+mark on the whole matrix. `pythons(..., rest="slow")` adds the others for `make test-all`.
+"""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.lab import Lab  # noqa: E402
+from support.needs import need_python, need_root  # noqa: E402
+from support.pythons import MATRIX  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "pythons(*names, rest=None): the interpreters to run on")
+
+
+def pytest_generate_tests(metafunc):
+    if "python" not in metafunc.fixturenames:
+        return
+    mark = metafunc.definition.get_closest_marker("pythons")
+    chosen = list(mark.args if mark else MATRIX)
+    if mark and mark.kwargs.get("rest") == "slow":
+        chosen += [pytest.param(name, marks=pytest.mark.slow)
+                   for name in MATRIX if name not in mark.args]
+    metafunc.parametrize("python", chosen, indirect=True)
+
+
+@pytest.fixture
+def python(request):
+    return need_python(request.param)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    need_root()
+    with Lab(tmp_path) as lab:
+        yield lab
+
+
+@pytest.fixture
+def host(lab):
+    """A lab whose processes are alone in their namespaces, for host-wide runs."""
+    return lab.isolate()

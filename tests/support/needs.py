@@ -1,0 +1,33 @@
+"""What a test needs of the machine. Its lack skips the test, or fails it in CI."""
+
+import os
+import shutil
+
+import pytest
+
+from support.pythons import MATRIX
+
+
+def missing(reason, optional=False):
+    if os.environ.get("CI") == "true" and not optional:
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def need_python(name):
+    python = MATRIX[name]
+    if not python.installed:
+        missing(f"Python {name} is not installed: run `{python.remedy}`", python.optional)
+    return python
+
+
+def need_program(name, remedy="make setup"):
+    path = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin:/sbin")
+    if path is None:
+        missing(f"{name} is not installed: run `{remedy}`")
+    return path
+
+
+def need_root():
+    if os.geteuid() != 0:
+        missing("loading BPF programs takes root")

@@ -1,0 +1,74 @@
+"""Runs the program under test and collects what it wrote."""
+
+import json
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.folded import Stacks
+from support.paths import PROGRAM
+from support.processes import TIMEOUT_S, Child, wait_until
+
+# High, so that a short run has many samples; prime, so that it keeps step with no loop.
+RATE_HZ = 1999
+
+
+def run(*args, **options):
+    """Runs the program to its end and returns a CompletedProcess. Options are those of Child."""
+    with Child([PROGRAM, *args], **{"stderr": subprocess.PIPE, **options}) as child:
+        out, err = child.popen.communicate(timeout=TIMEOUT_S)
+    out, err = ((data or b"").decode(errors="surrogateescape") for data in (out, err))
+    return subprocess.CompletedProcess(child.popen.args, child.popen.returncode, out, err)
+
+
+@dataclass
+class Recording:
+    stacks: Stacks
+    stats: dict
+    stderr: str
+    rate_hz: int
+    pprof_path: Path
+
+    def seconds(self, stacks):
+        return stacks.total() / self.rate_hz
+
+
+class Recorder(Child):
+    """`record ARGS` in the background. Under `-- COMMAND` the pipes lead to the command."""
+
+    def __init__(self, folder, *args, rate_hz=RATE_HZ, **options):
+        self.folder = Path(tempfile.mkdtemp(prefix="record-", dir=folder))
+        self.rate_hz = rate_hz
+        outputs = ["-o", self.folder / "out.folded", "-o", self.folder / "out.pb.gz",
+                   "--stats", self.folder / "stats.json"]
+        with open(self.folder / "stderr", "wb") as stderr:
+            super().__init__([PROGRAM, "record", "-r", rate_hz, *outputs, *args], stderr=stderr,
+                             **options)
+
+    @property
+    def stderr(self):
+        return (self.folder / "stderr").read_text(errors="replace")
+
+    def wait_until_sampling(self):
+        def started():
+            ended = self.popen.poll() is not None
+            sampling = "sampling" in self.stderr.lower()
+            assert sampling or not ended, self.stderr
+            return sampling
+
+        wait_until(started, "sampling to start")
+        return self
+
+    def finish(self, status=0):
+        """Waits for the recording to end by itself."""
+        assert self.wait() == status, self.stderr
+        stats = json.loads((self.folder / "stats.json").read_text())
+        stacks = Stacks.read(self.folder / "out.folded")
+        assert stacks.total() == stats["samples"], "a sample is missing from the profile"
+        return Recording(stacks, stats, self.stderr, self.rate_hz, self.folder / "out.pb.gz")
+
+    def stop(self, number=signal.SIGINT):
+        self.signal(number)
+        return self.finish()

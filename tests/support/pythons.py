@@ -1,0 +1,57 @@
+"""The interpreter matrix."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.paths import PYTHONS
+
+
+@dataclass(frozen=True)
+class Python:
+    name: str
+    version: tuple
+    path: Path
+    remedy: str = "make pythons"
+    # Only `make test-all` builds it, so that even CI may lack it.
+    optional: bool = False
+
+    def __fspath__(self):
+        return str(self.path)
+
+    @property
+    def installed(self):
+        return os.access(self.path, os.X_OK)
+
+    @property
+    def free_threaded(self):
+        return self.name.endswith("t")
+
+
+def _conda(name):
+    version = tuple(int(part) for part in name.rstrip("t").split("."))
+    return Python(name, version, PYTHONS / name / "bin" / "python")
+
+
+_CONDA = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15".split()
+
+MATRIX = {
+    python.name: python
+    for python in [
+        *map(_conda, _CONDA),
+        Python("debian", (3, 11), Path("/usr/bin/python3"), "make setup"),
+        Python("debug", (3, 11), Path("/usr/bin/python3-dbg"), "make setup"),
+        Python("musl", (3, 11), PYTHONS / "musl/bin/python", "make test-all", optional=True),
+    ]
+}
+
+# One interpreter for each way in which frames are laid out.
+FAMILIES = ("2.7", "3.8", "3.10", "debian", "3.12", "3.14", "3.14t")
+
+
+def since(*version):
+    return tuple(name for name, python in MATRIX.items() if python.version >= version)
+
+
+def before(*version):
+    return tuple(name for name, python in MATRIX.items() if python.version < version)
