@@ -1,0 +1,76 @@
+/* What the BPF program sends once through the ring buffer: new stacks and new code objects. */
+#pragma once
+
+#include "fixed.h"
+#include "layout.h"
+
+#define MAX_FRAMES 1024
+
+enum record_type {
+    RECORD_STACK = 1,
+    RECORD_CODE,
+};
+
+struct record_header {
+    uint32_t type;
+    uint32_t epoch;   /* of the caches; ids of different epochs never meet */
+    uint64_t id;      /* of the stack or the code */
+    uint64_t process; /* the id of the process where it was first seen */
+};
+
+struct record_frame {
+    uint64_t code;  /* its id */
+    int32_t offset; /* of the current instruction, in bytes; negative before the first */
+    uint32_t padding;
+};
+
+struct stack_record {
+    struct record_header header;
+    uint32_t depth;
+    uint32_t loss;                          /* why the root end is missing, or LOSS_NONE */
+    struct record_frame frames[MAX_FRAMES]; /* leaf first; only `depth` of them are sent */
+};
+ASSERT_SIZE(struct stack_record, 32 + 16 * MAX_FRAMES);
+
+/* The str and bytes objects that name a code object, in the order of their data. */
+enum code_part {
+    CODE_PART_NAME,
+    CODE_PART_FILENAME,
+    CODE_PART_LINE_TABLE,
+    CODE_PART_GLOBAL_KEY, /* the first entry of the frame's globals: __name__, in a module's */
+    CODE_PART_GLOBAL_VALUE,
+    CODE_PART_COUNT,
+};
+
+#define CODE_MAX_TEXT_BYTES 1024
+#define CODE_MAX_TABLE_BYTES 16384
+#define CODE_MAX_DATA_BYTES (4 * CODE_MAX_TEXT_BYTES + CODE_MAX_TABLE_BYTES)
+
+struct record_part {
+    uint64_t address;      /* of the object; 0 if it was not found */
+    uint64_t type;         /* its ob_type, which for the global's key and value may be anything */
+    uint32_t size_bytes;   /* of its whole data */
+    uint16_t copied_bytes; /* fewer if it is long or paged out */
+    uint8_t width;         /* bytes a character: 1, 2 or 4; 0 if its header was unreadable */
+    uint8_t padding;
+};
+
+#define CODE_MAX_OWNERS 4
+
+/* Before 3.11: what may be `self` or `cls`. It is the first argument, or the first cells. */
+struct record_owner {
+    uint64_t object; /* 0 if there is none */
+    uint64_t type;
+};
+
+struct code_record {
+    struct record_header header;
+    uint64_t address;
+    uint64_t globals;
+    struct record_owner owners[CODE_MAX_OWNERS];
+    struct record_part parts[CODE_PART_COUNT];
+    uint8_t object[LAYOUT_MAX_CODE_BYTES]; /* the first code_bytes of the code object */
+    /* The parts' copied bytes, each padded to a multiple of 8. Only that much is sent. */
+    uint8_t data[CODE_MAX_DATA_BYTES];
+};
+ASSERT_SIZE(struct code_record, 480 + CODE_MAX_DATA_BYTES);

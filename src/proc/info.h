@@ -1,0 +1,31 @@
+/* What a process is called, and where it runs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+
+/* Each string is owned, and NULL where it is unknown or does not apply. */
+struct process_info {
+    char *command_line; /* may hold secrets: never for a profile */
+    char *directory;    /* its working directory, as it sees it */
+    char *cgroup;
+    char *service;
+    char *container_id;
+    char *container;
+    char *pod;
+    char *namespace;
+};
+
+void process_info_release(struct process_info *info);
+int process_info_copy(const struct process_info *info, struct process_info *out);
+
+/* A bounded cache of containers' names, which threads may share. */
+struct container_names;
+
+int container_names_new(struct container_names **out);
+void container_names_free(struct container_names *names);
+DEFINE_CLEANUP(struct container_names, container_names_free)
+
+/* May block on the target. Returns -ESRCH if it has ended. */
+int process_info_read(struct container_names *names, pid_t pid, struct process_info *out);

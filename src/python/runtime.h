@@ -1,0 +1,48 @@
+/* Finding the CPython runtime in a process, by the content of what it has mapped. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+#include "layout.h"
+
+/* What is known of one build. The cache of binaries owns it, and never changes or drops it. */
+struct python_build;
+
+const struct layout *python_build_layout(const struct python_build *build);
+/* As in the `python` label: "3.12.1", or "3.14.0t" if free-threaded. */
+const char *python_build_version(const struct python_build *build);
+/* Why it cannot be profiled, with the remedy; NULL if it can. */
+const char *python_build_obstacle(const struct python_build *build);
+
+enum python_verdict {
+    PYTHON_ABSENT,
+    PYTHON_LOADING,     /* the program needs a libpython that the loader has not yet mapped */
+    PYTHON_UNSUPPORTED, /* see python_build_obstacle() */
+    PYTHON_FOUND,
+};
+
+struct python_runtime {
+    enum python_verdict verdict;
+    bool initialised;                 /* it has an interpreter; else another runtime may get one */
+    const struct python_build *build; /* if unsupported or found */
+    /* Addresses in the process. */
+    uint64_t interpreters; /* of the pointer to the newest interpreter */
+    uint64_t code_type;    /* PyCode_Type */
+    uint64_t base;         /* what the binary's own addresses are moved by */
+};
+
+/* A bounded cache, so that each binary is parsed once. Threads may share it. */
+struct python_binaries;
+
+int python_binaries_new(struct python_binaries **out);
+void python_binaries_free(struct python_binaries *binaries);
+DEFINE_CLEANUP(struct python_binaries, python_binaries_free)
+
+/*
+ * May block on the target. It works from the moment of exec, before any of the program has run.
+ * Returns -ESRCH if the process has ended, and -EACCES if we may not look at it.
+ */
+int python_runtime_find(struct python_binaries *binaries, pid_t pid, struct python_runtime *out);
