@@ -44,8 +44,8 @@ all: $(PROGRAM) ## build build/pyspybpf
 run: $(PROGRAM) ## profile the host; ARGS= passes options
 	$(PROGRAM) --all $(ARGS)
 
-setup: ## install the Debian packages that building and testing need
-	tests/install-packages.sh
+setup: ## install the Debian packages to build and test; SETS= adds lint, vm or all
+	tests/install-packages.sh test $(SETS)
 
 clean: ## remove what was built
 	rm -rf $(BUILD)

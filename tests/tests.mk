@@ -3,7 +3,8 @@
 # Debian's own interpreter, which has Debian's pytest; the python3 on PATH may be another.
 PYTEST ?= /usr/bin/python3 -m pytest
 PYSPYBPF_PYTHONS ?= /opt/pyspybpf/pythons
-export PYSPYBPF_PYTHONS
+PYSPYBPF_CACHE ?= /var/cache/pyspybpf
+export PYSPYBPF_PYTHONS PYSPYBPF_CACHE
 run_pytest = PYSPYBPF_BUILD=$(abspath $(BUILD)) $(PYTEST) $(1) $(PYTEST_ARGS)
 
 UNIT_SOURCES := $(sort $(wildcard tests/unit/*/test_*.c))
@@ -14,7 +15,13 @@ UNIT_ARCHIVE := $(BUILD)/tests/libsupport.a
 UNIT_INCLUDES := -Ibpf -Itests/unit
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: test test-unit test-e2e test-tools test-all
+.PHONY: pythons python-musl test test-unit test-e2e test-tools test-programs test-all
+
+pythons: ## install every supported CPython, with micromamba
+	tests/install-pythons.sh $(PYSPYBPF_PYTHONS)
+
+python-musl: ## build a CPython that uses musl, and add it to those
+	tests/build-musl-python.sh $(PYSPYBPF_PYTHONS)/musl
 
 test: test-unit test-e2e ## run the unit and end-to-end tests (as root)
 
@@ -24,11 +31,14 @@ test-unit: $(UNIT_TESTS) ## run the unit tests
 
 test-tools: $(TEST_TOOLS)
 
+test-programs: $(PROGRAM) $(UNIT_TESTS) $(TEST_TOOLS)
+
 test-e2e: $(PROGRAM) test-tools ## run the end-to-end tests; PYTEST_ARGS= passes options
 	$(call run_pytest,tests/e2e -m 'not slow')
 
-test-all: test-unit $(PROGRAM) test-tools ## run every test: slow ones and all guests too
-	$(call run_pytest,tests/e2e)
+test-all: pythons python-musl test-programs arm64 ## run every test: slow ones and all guests too
+	$(Q)$(MAKE) --no-print-directory test-unit
+	$(call run_pytest,tests/e2e tests/vm)
 
 $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/tools/%.o: ALL_CPPFLAGS += $(UNIT_INCLUDES)
 

@@ -1,0 +1,48 @@
+# The linters. clang-tidy looks again only at files that changed, or whose headers did.
+
+LINT_FOLDERS := $(wildcard bpf deploy include src tests tools vmlinux)
+lint_files = $(sort $(shell find $(LINT_FOLDERS) -name '$(1)'))
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call lint_files,*.c))
+TYPED_PYTHON = $(filter-out tests/%,$(call lint_files,*.py))
+TIDY_FLAGS = $(ALL_CPPFLAGS) $(UNIT_INCLUDES) \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I python3))
+LINTERS := lint-format lint-layers lint-shell lint-python lint-types lint-tidy
+
+.PHONY: lint format $(LINTERS)
+
+lint: | $(AFTER_SETUP) ## run every linter
+	$(Q)$(MAKE) --no-print-directory --keep-going --output-sync \
+		$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) $(LINTERS)
+
+format: ## reformat the C sources
+	$(Q)clang-format -i $(call lint_files,*.[ch])
+
+lint-format:
+	$(Q)clang-format --dry-run --Werror $(call lint_files,*.[ch])
+
+lint-layers:
+	$(Q)tests/check-layers.sh
+
+lint-shell:
+	$(Q)shellcheck .ci/run $(call lint_files,*.sh)
+
+lint-python:
+	$(Q)flake8 $(LINT_FOLDERS)
+
+lint-types:
+	$(Q)$(if $(TYPED_PYTHON),mypy --strict --no-error-summary \
+		--cache-dir $(BUILD)/mypy $(TYPED_PYTHON),:)
+
+lint-tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.bpf.ok: TIDY_FLAGS = $(BPF_FLAGS)
+$(filter $(BUILD)/tidy/src/sampler/%,$(TIDY_STAMPS)): $(SKELETON)
+
+# Without carets, clang-tidy does not report how many warnings it left out in system headers.
+$(BUILD)/tidy/%.ok: %.c $(wildcard .clang-tidy */.clang-tidy)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+-include $(wildcard $(TIDY_STAMPS:.ok=.d))
