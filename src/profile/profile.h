@@ -14,16 +14,23 @@
 
 #include "base/cleanup.h"
 
+#define PROFILE_MAX_VALUES 4
+#define PROFILE_MAX_LABELS 64
+/* For a profile that is made from others, and so is bounded by them. */
+#define PROFILE_UNLIMITED SIZE_MAX
+
+/* Saved profiles hold these numbers. */
 enum profile_function_kind {
     PROFILE_PYTHON,
     PROFILE_MARKER, /* not code: the name stands in square brackets, as in "[truncated]" */
+    PROFILE_GROUP,  /* a marker that a view made from the sample's labels: "[service shop]" */
 };
 
 /* All but `kind` and `first_line` are string ids. */
 struct profile_function {
     uint32_t kind;
     uint32_t name;       /* qualified, without the module: Cart.total */
-    uint32_t module;     /* shop.cart */
+    uint32_t module;     /* shop.cart; of a group, its key: service */
     uint32_t path;       /* /srv/shop/cart.py */
     uint32_t short_path; /* shop/cart.py */
     int32_t first_line;
@@ -34,6 +41,20 @@ struct profile_label {
     uint32_t value;
 };
 
+struct profile_value_type {
+    uint32_t type; /* string ids: "cpu", "nanoseconds" */
+    uint32_t unit;
+};
+
+struct profile_header {
+    struct profile_value_type value_types[PROFILE_MAX_VALUES];
+    size_t value_count;
+    struct profile_value_type period_type;
+    int64_t period;
+    uint64_t start_unix_ns;
+    uint64_t duration_ns;
+};
+
 struct profile;
 
 /* An empty profile whose tables take at most `limit_bytes`. */
@@ -41,6 +62,8 @@ int profile_new(size_t limit_bytes, struct profile **out);
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile, profile_free)
 
+/* Returns -EINVAL for too many value types, or if their number changes after the first sample. */
+int profile_set_header(struct profile *profile, const struct profile_header *header);
 /* Declares the two values of a CPU profile: samples/count, then cpu/nanoseconds. */
 int profile_set_cpu(struct profile *profile, uint64_t period_ns);
 void profile_set_span(struct profile *profile, uint64_t start_unix_ns, uint64_t duration_ns);
@@ -54,9 +77,15 @@ int profile_intern_frame(struct profile *profile, uint32_t function, int32_t lin
 int profile_intern_marker(struct profile *profile, const char *name);
 /* The stack that `frame` makes when it is called from the stack `caller`. */
 int profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t frame);
-/* Order does not matter, and labels with an empty value are left out. */
+/*
+ * Order does not matter, and labels with an empty value are left out. Of two with the same key the
+ * later holds. More than PROFILE_MAX_LABELS give -E2BIG.
+ */
 int profile_intern_labels(struct profile *profile, const struct profile_label *labels,
                           size_t count);
 
-/* Adds one value for each of the profile's value types. Returns 0 or fails as interning does. */
+/*
+ * Adds one value for each of the profile's value types. Returns 0 or fails as interning does.
+ * Adding zeroes reserves the pair, so that it can still be counted once the profile is full.
+ */
 int profile_add(struct profile *profile, uint32_t stack, uint32_t labels, const int64_t *values);

@@ -1,0 +1,27 @@
+/* How functions and frames read in text. */
+#include "profile/describe.h"
+
+#include "base/text.h"
+#include "profile/reader.h"
+
+static void append_string(const struct profile *profile, uint32_t id, struct buffer *out)
+{
+    const char *text = profile_get_string(profile, id);
+
+    text_append_printable(out, text, strlen(text));
+}
+
+void profile_describe(const struct profile *profile, uint32_t function, int32_t line,
+                      struct buffer *out)
+{
+    const struct profile_function *described = profile_get_function(profile, function);
+
+    append_string(profile, described->name, out);
+    if (described->kind == PROFILE_MARKER || described->kind == PROFILE_GROUP)
+        return;
+    buffer_puts(out, " (");
+    append_string(profile, described->short_path ? described->short_path : described->path, out);
+    if (line != 0)
+        buffer_printf(out, ":%d", line);
+    buffer_putc(out, ')');
+}

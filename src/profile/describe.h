@@ -1,0 +1,9 @@
+/* How functions and frames read in text. The result is one line, and safe on a terminal. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+/* Appends `Cart.total (shop/cart.py:41)`: without the line if it is 0, and of a marker the name. */
+void profile_describe(const struct profile *profile, uint32_t function, int32_t line,
+                      struct buffer *out);

@@ -1,0 +1,86 @@
+/* Sums a profile by group, function or line, and sorts the sums. */
+#include "profile/ranking.h"
+
+#include <errno.h>
+
+#include "profile/reader.h"
+
+void ranking_release(struct ranking *ranking)
+{
+    free(ranking->rows);
+    *ranking = (struct ranking){0};
+}
+
+static bool ends_in_group(const struct profile *profile, uint32_t stack)
+{
+    return profile_frame_function(profile, profile_get_stack(profile, stack)->frame)->kind ==
+           PROFILE_GROUP;
+}
+
+static void count_group(const struct profile *profile, uint32_t stack, int64_t value,
+                        struct ranking_row *rows)
+{
+    while (stack != 0 && !ends_in_group(profile, stack))
+        stack = profile_get_stack(profile, stack)->caller;
+    if (stack != 0)
+        rows[stack].own = rows[stack].total = profile_sum(rows[stack].total, value);
+}
+
+/* While the sums are made, a row's `id` holds the `visit` that last added to it. */
+static void count_frames(const struct profile *profile, enum ranking_subject subject, uint32_t leaf,
+                         int64_t value, uint32_t visit, struct ranking_row *rows)
+{
+    for (uint32_t stack = leaf; stack != 0 && !ends_in_group(profile, stack);
+         stack = profile_get_stack(profile, stack)->caller) {
+        uint32_t frame = profile_get_stack(profile, stack)->frame;
+        struct ranking_row *row =
+            &rows[subject == RANKING_LINES ? frame : profile_get_frame(profile, frame)->function];
+
+        if (stack == leaf)
+            row->own = profile_sum(row->own, value);
+        if (row->id != visit)
+            row->total = profile_sum(row->total, value);
+        row->id = visit;
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct ranking_row *a = left, *b = right;
+
+    if (a->own != b->own)
+        return a->own > b->own ? -1 : 1;
+    if (a->total != b->total)
+        return a->total > b->total ? -1 : 1;
+    return a->id < b->id ? -1 : a->id > b->id;
+}
+
+int ranking_build(const struct profile *profile, enum ranking_subject subject, size_t value_index,
+                  struct ranking *out)
+{
+    struct profile_counts counts = profile_count(profile);
+    uint32_t id_count = subject == RANKING_GROUPS  ? counts.stacks
+                        : subject == RANKING_LINES ? counts.frames
+                                                   : counts.functions;
+    struct ranking_row *rows = calloc(id_count + (size_t)1, sizeof(*rows));
+    size_t kept = 0;
+
+    if (!rows)
+        return -ENOMEM;
+    for (uint32_t id = 0; id < counts.samples; id++) {
+        const struct profile_sample *sample = profile_get_sample(profile, id);
+        int64_t value = sample->values[value_index];
+
+        if (subject == RANKING_GROUPS)
+            count_group(profile, sample->stack, value, rows);
+        else
+            count_frames(profile, subject, sample->stack, value, id + 1, rows);
+    }
+    for (uint32_t id = 0; id < id_count; id++) {
+        if (rows[id].total != 0)
+            rows[kept++] = (struct ranking_row){id, rows[id].own, rows[id].total};
+    }
+    qsort(rows, kept, sizeof(*rows), compare_rows);
+    *out = (struct ranking){rows, kept};
+    return 0;
+}

@@ -1,0 +1,26 @@
+/* The hottest groups, functions or lines of a profile. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum ranking_subject {
+    RANKING_GROUPS,    /* a row's id is a stack of group frames */
+    RANKING_FUNCTIONS, /* a function */
+    RANKING_LINES,     /* a frame */
+};
+
+struct ranking_row {
+    uint32_t id;
+    int64_t own;   /* as the leaf; of a group, the same as `total` */
+    int64_t total; /* anywhere in the stack, once for each sample however it recurses */
+};
+
+/* Sorted by `own`, then by `total`. No row has a total of 0. */
+struct ranking {
+    struct ranking_row *rows;
+    size_t count;
+};
+
+int ranking_build(const struct profile *profile, enum ranking_subject subject, size_t value_index,
+                  struct ranking *out);
+void ranking_release(struct ranking *ranking);

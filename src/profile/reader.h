@@ -1,0 +1,68 @@
+/*
+ * Reading a profile. Ids run from 0 to a count, and what an entry refers to was interned before
+ * it. A pointer that is returned holds until the profile next changes.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/profile.h"
+
+struct profile_frame {
+    uint32_t function;
+    int32_t line;
+};
+
+/* A stack is its leaf frame and the stack that called it. Stack 0 has neither. */
+struct profile_stack {
+    uint32_t caller;
+    uint32_t frame;
+};
+
+struct profile_sample {
+    uint32_t stack;
+    uint32_t labels;
+    int64_t values[]; /* one for each value type */
+};
+
+struct profile_counts {
+    uint32_t strings, functions, frames, stacks, label_sets, samples;
+};
+
+struct profile_counts profile_count(const struct profile *profile);
+/* What its tables take now; never more than its limit. */
+size_t profile_bytes(const struct profile *profile);
+
+const struct profile_header *profile_get_header(const struct profile *profile);
+const char *profile_get_string(const struct profile *profile, uint32_t id);
+const struct profile_function *profile_get_function(const struct profile *profile, uint32_t id);
+const struct profile_frame *profile_get_frame(const struct profile *profile, uint32_t id);
+const struct profile_stack *profile_get_stack(const struct profile *profile, uint32_t id);
+const struct profile_sample *profile_get_sample(const struct profile *profile, uint32_t id);
+const struct profile_label *profile_get_labels(const struct profile *profile, uint32_t id,
+                                               size_t *count);
+
+static inline const struct profile_function *profile_frame_function(const struct profile *profile,
+                                                                    uint32_t frame)
+{
+    return profile_get_function(profile, profile_get_frame(profile, frame)->function);
+}
+
+/* The value of `key` in a label set, or "". */
+const char *profile_label_value(const struct profile *profile, uint32_t labels, const char *key);
+
+/* A sample whose values are all zero only holds a place, and is written nowhere. */
+bool profile_sample_is_empty(const struct profile *profile, const struct profile_sample *sample);
+
+/* The sum of one value type over all samples. */
+int64_t profile_total(const struct profile *profile, size_t value_index);
+
+/* Adds two values. A sum that does not fit stays at the end of the range. */
+static inline int64_t profile_sum(int64_t a, int64_t b)
+{
+    int64_t sum;
+
+    if (__builtin_add_overflow(a, b, &sum))
+        return b < 0 ? INT64_MIN : INT64_MAX;
+    return sum;
+}

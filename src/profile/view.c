@@ -1,0 +1,133 @@
+/* Makes a view of a profile, with group frames from each sample's labels. */
+#include "profile/view.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "profile/reader.h"
+
+static const struct {
+    const char *name;
+    const char *labels[2]; /* their values follow the name: [thread 4212 worker-1] */
+} groups[PROFILE_GROUP_COUNT] = {
+    [PROFILE_BY_SERVICE] = {"service", {"service"}},
+    [PROFILE_BY_POD] = {"pod", {"pod"}},
+    [PROFILE_BY_CONTAINER] = {"container", {"container"}},
+    [PROFILE_BY_PROCESS] = {"process", {"pid"}},
+    [PROFILE_BY_THREAD] = {"thread", {"tid", "thread"}},
+};
+
+const char *profile_group_name(enum profile_group group)
+{
+    return groups[group].name;
+}
+
+void profile_view_add_group(struct profile_view *view, enum profile_group group)
+{
+    for (size_t i = 0; i < view->group_count; i++) {
+        if (view->groups[i] == group)
+            return;
+    }
+    view->groups[view->group_count++] = group;
+}
+
+static void describe_group(const struct profile *profile, uint32_t labels, enum profile_group group,
+                           struct buffer *out)
+{
+    size_t bare_size;
+
+    buffer_printf(out, "[%s", groups[group].name);
+    bare_size = out->size;
+    for (size_t i = 0; i < ARRAY_SIZE(groups[group].labels) && groups[group].labels[i]; i++) {
+        const char *value = profile_label_value(profile, labels, groups[group].labels[i]);
+
+        if (value[0])
+            buffer_printf(out, " %s", value);
+    }
+    if (out->size == bare_size) {
+        buffer_truncate(out, 0);
+        buffer_printf(out, "[no %s", groups[group].name);
+    }
+    buffer_putc(out, ']');
+}
+
+static int push_group(struct profile *profile, uint32_t caller, uint32_t labels,
+                      enum profile_group group)
+{
+    struct profile_function function = {.kind = PROFILE_GROUP};
+    auto_buffer struct buffer name = {0};
+    int id;
+
+    describe_group(profile, labels, group, &name);
+    id = name.failed ? -ENOMEM : profile_intern_string(profile, name.data, name.size);
+    if (id < 0)
+        return id;
+    function.name = (uint32_t)id;
+    id = profile_intern_string(profile, groups[group].name, strlen(groups[group].name));
+    if (id < 0)
+        return id;
+    function.module = (uint32_t)id;
+    id = profile_intern_function(profile, &function);
+    if (id >= 0)
+        id = profile_intern_frame(profile, (uint32_t)id, 0);
+    return id < 0 ? id : profile_intern_stack(profile, caller, (uint32_t)id);
+}
+
+/* The stack of group frames for a label set. `roots` holds those made so far. */
+static int root_of(const struct profile_view *view, struct profile *profile, uint32_t labels,
+                   struct idmap *roots)
+{
+    struct idmap_entry *known = idmap_insert(roots, labels + UINT64_C(1));
+    int root = 0;
+
+    if (!known)
+        return -ENOMEM;
+    if (known->number != 0)
+        return (int)known->number;
+    for (size_t i = 0; root >= 0 && i < view->group_count; i++)
+        root = push_group(profile, (uint32_t)root, labels, view->groups[i]);
+    if (root >= 0)
+        known->number = (uint64_t)root;
+    return root;
+}
+
+static int copy_sample(const struct profile_view *view, struct profile_copy *copy,
+                       const struct profile_sample *sample, struct idmap *roots)
+{
+    int labels = profile_copy_labels(copy, sample->labels);
+    int root = labels < 0 ? labels : root_of(view, copy->to, (uint32_t)labels, roots);
+    int stack = root < 0 ? root : profile_copy_stack(copy, (uint32_t)root, sample->stack);
+
+    if (stack < 0)
+        return stack;
+    return profile_add(copy->to, (uint32_t)stack, (uint32_t)labels, sample->values);
+}
+
+int profile_view_apply(const struct profile_view *view, const struct profile *profile,
+                       struct profile **out)
+{
+    auto_with(profile_freep) struct profile *viewed = NULL;
+    auto_with(idmap_release) struct idmap roots = {0};
+    auto_with(profile_copy_release) struct profile_copy copy = {
+        .from = profile,
+        .lines = view->lines,
+        .full_paths = view->full_paths,
+    };
+    uint32_t sample_count = profile_count(profile).samples;
+    int result = profile_new(PROFILE_UNLIMITED, &viewed);
+
+    if (result < 0)
+        return result;
+    copy.to = viewed;
+    result = profile_copy_header(&copy);
+    for (uint32_t id = 0; result == 0 && id < sample_count; id++) {
+        const struct profile_sample *sample = profile_get_sample(profile, id);
+
+        if (!profile_sample_is_empty(profile, sample))
+            result = copy_sample(view, &copy, sample, &roots);
+    }
+    if (result == 0)
+        *out = take_ptr(viewed);
+    return result;
+}

@@ -1,0 +1,31 @@
+/* A profile as the user asked to see it: under group frames, with the chosen lines and paths. */
+#pragma once
+
+#include "profile/copy.h"
+
+enum profile_group {
+    PROFILE_BY_SERVICE,
+    PROFILE_BY_POD,
+    PROFILE_BY_CONTAINER,
+    PROFILE_BY_PROCESS,
+    PROFILE_BY_THREAD,
+    PROFILE_GROUP_COUNT,
+};
+
+/* Its key in --group-by, and the first word of its frames. */
+const char *profile_group_name(enum profile_group group);
+
+/* All zeroes shows the profile without groups, and otherwise as it is. */
+struct profile_view {
+    enum profile_group groups[PROFILE_GROUP_COUNT]; /* from the root inwards */
+    size_t group_count;
+    enum profile_lines lines;
+    bool full_paths;
+};
+
+/* Makes `group` the innermost one, unless the view has it already. */
+void profile_view_add_group(struct profile_view *view, enum profile_group group);
+
+/* Makes a new profile, with no empty sample. The view's groups replace any that `profile` has. */
+int profile_view_apply(const struct profile_view *view, const struct profile *profile,
+                       struct profile **out);
