@@ -1,0 +1,41 @@
+/* The table of formats. */
+#include "format/format.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct format formats[] = {
+    {"text", NULL, {".txt"}, false, format_write_text},
+    {"collapsed", "raw", {".folded", ".collapsed"}, false, format_write_collapsed},
+    {"pprof", NULL, {".pb.gz", ".pprof"}, true, format_write_pprof},
+};
+
+const struct format *format_at(size_t index)
+{
+    return index < ARRAY_SIZE(formats) ? &formats[index] : NULL;
+}
+
+const struct format *format_by_name(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (strcasecmp(name, formats[i].name) == 0 ||
+            (formats[i].alias && strcasecmp(name, formats[i].alias) == 0))
+            return &formats[i];
+    }
+    return NULL;
+}
+
+static bool has_ending(const char *path, const char *ending)
+{
+    return ending && strlen(path) >= strlen(ending) &&
+           strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
+}
+
+const struct format *format_by_ending(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (has_ending(path, formats[i].endings[0]) || has_ending(path, formats[i].endings[1]))
+            return &formats[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,33 @@
+/* The formats that a profile can be written in. docs/formats.md describes them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/* What a format may know of the place that it writes to. */
+struct format_target {
+    FILE *file; /* the caller checks it for errors */
+    bool colour;
+};
+
+struct format {
+    const char *name;
+    const char *alias;      /* py-spy's name for it, or NULL */
+    const char *endings[2]; /* the usual one first */
+    bool binary;
+    /* Returns 0 or a negative errno. The profile has at least one value type. */
+    int (*write)(const struct profile *profile, const struct format_target *target);
+};
+
+/* The formats in turn, then NULL. */
+const struct format *format_at(size_t index);
+
+/* Both ignore case, and return NULL if no format fits. */
+const struct format *format_by_name(const char *name);
+const struct format *format_by_ending(const char *path);
+
+int format_write_text(const struct profile *profile, const struct format_target *target);
+int format_write_collapsed(const struct profile *profile, const struct format_target *target);
+int format_write_pprof(const struct profile *profile, const struct format_target *target);

@@ -1,0 +1,184 @@
+/*
+ * Writes gzipped pprof straight from the profile's tables. A location or function has its id in
+ * the profile plus one. The string table is the profile's, then the comment, then the name that
+ * viewers show for each function.
+ */
+#include <string.h>
+
+#include "format/format.h"
+#include "format/gzip.h"
+#include "format/pprof_fields.h"
+#include "format/protobuf.h"
+#include "profile/reader.h"
+
+#define MAPPING_ID 1
+
+/* An entry of one of the profile's tables. */
+struct entry {
+    const struct profile *profile;
+    uint32_t id;
+};
+
+static uint64_t comment_index(const struct profile *profile)
+{
+    return profile_count(profile).strings;
+}
+
+static void fill_value_type(struct protobuf *out, const void *subject)
+{
+    const struct profile_value_type *type = subject;
+
+    protobuf_integer(out, PPROF_VALUE_TYPE_TYPE, type->type);
+    protobuf_integer(out, PPROF_VALUE_TYPE_UNIT, type->unit);
+}
+
+static void fill_locations(struct protobuf *out, const void *subject)
+{
+    const struct entry *entry = subject;
+
+    for (uint32_t id = profile_get_sample(entry->profile, entry->id)->stack; id != 0;) {
+        const struct profile_stack *stack = profile_get_stack(entry->profile, id);
+
+        protobuf_varint(out, stack->frame + 1);
+        id = stack->caller;
+    }
+}
+
+static void fill_values(struct protobuf *out, const void *subject)
+{
+    const struct entry *entry = subject;
+    const struct profile_sample *sample = profile_get_sample(entry->profile, entry->id);
+
+    for (size_t i = 0; i < profile_get_header(entry->profile)->value_count; i++)
+        protobuf_varint(out, (uint64_t)sample->values[i]);
+}
+
+static void fill_label(struct protobuf *out, const void *subject)
+{
+    const struct profile_label *label = subject;
+
+    protobuf_integer(out, PPROF_LABEL_KEY, label->key);
+    protobuf_integer(out, PPROF_LABEL_STRING, label->value);
+}
+
+static void fill_sample(struct protobuf *out, const void *subject)
+{
+    const struct entry *entry = subject;
+    const struct profile_sample *sample = profile_get_sample(entry->profile, entry->id);
+    size_t count;
+    const struct profile_label *labels = profile_get_labels(entry->profile, sample->labels, &count);
+
+    protobuf_nested(out, PPROF_SAMPLE_LOCATIONS, fill_locations, entry);
+    protobuf_nested(out, PPROF_SAMPLE_VALUES, fill_values, entry);
+    for (size_t i = 0; i < count; i++)
+        protobuf_nested(out, PPROF_SAMPLE_LABEL, fill_label, &labels[i]);
+}
+
+/* Without these flags, pprof would look for a binary to take names from. */
+static void fill_mapping(struct protobuf *out, const void *subject)
+{
+    (void)subject;
+    protobuf_integer(out, PPROF_MAPPING_ID, MAPPING_ID);
+    protobuf_integer(out, PPROF_MAPPING_HAS_FUNCTIONS, true);
+    protobuf_integer(out, PPROF_MAPPING_HAS_FILENAMES, true);
+    protobuf_integer(out, PPROF_MAPPING_HAS_LINE_NUMBERS, true);
+}
+
+static void fill_line(struct protobuf *out, const void *subject)
+{
+    const struct profile_frame *frame = subject;
+
+    protobuf_integer(out, PPROF_LINE_FUNCTION, frame->function + 1);
+    protobuf_integer(out, PPROF_LINE_LINE, (uint64_t)frame->line);
+}
+
+static void fill_location(struct protobuf *out, const void *subject)
+{
+    const struct entry *entry = subject;
+
+    protobuf_integer(out, PPROF_LOCATION_ID, entry->id + 1);
+    protobuf_integer(out, PPROF_LOCATION_MAPPING, MAPPING_ID);
+    protobuf_nested(out, PPROF_LOCATION_LINE, fill_line,
+                    profile_get_frame(entry->profile, entry->id));
+}
+
+/* There is no system name: given one, pprof would strip `<module>` as a C++ template. */
+static void fill_function(struct protobuf *out, const void *subject)
+{
+    const struct entry *entry = subject;
+    const struct profile_function *function = profile_get_function(entry->profile, entry->id);
+
+    protobuf_integer(out, PPROF_FUNCTION_ID, entry->id + 1);
+    protobuf_integer(out, PPROF_FUNCTION_NAME, comment_index(entry->profile) + 1 + entry->id);
+    protobuf_integer(out, PPROF_FUNCTION_FILENAME, function->path);
+    protobuf_integer(out, PPROF_FUNCTION_START_LINE, (uint64_t)function->first_line);
+    protobuf_integer(out, PPROF_FUNCTION_KIND, function->kind);
+    protobuf_integer(out, PPROF_FUNCTION_OWN_NAME, function->name);
+    protobuf_integer(out, PPROF_FUNCTION_MODULE, function->module);
+    protobuf_integer(out, PPROF_FUNCTION_SHORT_PATH, function->short_path);
+}
+
+/* Viewers merge functions by name, so the name carries the module. */
+static void fill_shown_name(struct protobuf *out, const void *subject)
+{
+    const struct entry *entry = subject;
+    const struct profile_function *function = profile_get_function(entry->profile, entry->id);
+    const char *module = profile_get_string(entry->profile, function->module);
+    const char *name = profile_get_string(entry->profile, function->name);
+
+    if (function->kind == PROFILE_PYTHON && module[0]) {
+        protobuf_raw(out, module, strlen(module));
+        protobuf_raw(out, ".", 1);
+    }
+    protobuf_raw(out, name, strlen(name));
+}
+
+static void write_header(struct protobuf *out, const struct profile *profile)
+{
+    const struct profile_header *header = profile_get_header(profile);
+
+    for (size_t i = 0; i < header->value_count; i++)
+        protobuf_nested(out, PPROF_PROFILE_SAMPLE_TYPE, fill_value_type, &header->value_types[i]);
+    protobuf_integer(out, PPROF_PROFILE_FORMAT_VERSION, PPROF_FORMAT_VERSION);
+    protobuf_integer(out, PPROF_PROFILE_TIME_NANOS, header->start_unix_ns);
+    protobuf_integer(out, PPROF_PROFILE_DURATION_NANOS, header->duration_ns);
+    protobuf_nested(out, PPROF_PROFILE_PERIOD_TYPE, fill_value_type, &header->period_type);
+    protobuf_integer(out, PPROF_PROFILE_PERIOD, (uint64_t)header->period);
+    protobuf_integer(out, PPROF_PROFILE_COMMENT, comment_index(profile));
+    protobuf_nested(out, PPROF_PROFILE_MAPPING, fill_mapping, NULL);
+}
+
+/* Tables come before what refers to them, which suits a reader that streams. */
+static void write_tables(struct protobuf *out, const struct profile *profile)
+{
+    struct profile_counts counts = profile_count(profile);
+
+    for (uint32_t id = 0; id < counts.strings; id++)
+        protobuf_string(out, PPROF_PROFILE_STRING, profile_get_string(profile, id));
+    protobuf_string(out, PPROF_PROFILE_STRING, "Written by pyspybpf " PYSPYBPF_VERSION);
+    for (uint32_t id = 0; id < counts.functions; id++)
+        protobuf_nested(out, PPROF_PROFILE_STRING, fill_shown_name, &(struct entry){profile, id});
+    for (uint32_t id = 0; id < counts.functions; id++)
+        protobuf_nested(out, PPROF_PROFILE_FUNCTION, fill_function, &(struct entry){profile, id});
+    for (uint32_t id = 0; id < counts.frames; id++)
+        protobuf_nested(out, PPROF_PROFILE_LOCATION, fill_location, &(struct entry){profile, id});
+    for (uint32_t id = 0; id < counts.samples; id++) {
+        if (!profile_sample_is_empty(profile, profile_get_sample(profile, id)))
+            protobuf_nested(out, PPROF_PROFILE_SAMPLE, fill_sample, &(struct entry){profile, id});
+    }
+}
+
+int format_write_pprof(const struct profile *profile, const struct format_target *target)
+{
+    auto_with(gzip_freep) struct gzip *gzip = NULL;
+    struct protobuf out = {.sink = gzip_write};
+    int result = gzip_new(target->file, &gzip);
+
+    if (result < 0)
+        return result;
+    out.context = gzip;
+    write_header(&out, profile);
+    write_tables(&out, profile);
+    gzip_finish(gzip);
+    return 0;
+}

@@ -1,0 +1,29 @@
+/*
+ * A streaming writer of the protobuf wire format, which allocates nothing. A nested message needs
+ * its size first, so its function runs twice: once to measure and once to write.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Set `sink` and `context`, and leave the rest zero. Without a sink it only counts. */
+struct protobuf {
+    void (*sink)(void *context, const void *data, size_t size);
+    void *context;
+    size_t size; /* bytes so far */
+};
+
+/* An integer or boolean field, left out if it is 0. Cast a negative number to uint64_t. */
+void protobuf_integer(struct protobuf *out, uint32_t field, uint64_t value);
+
+/* Written even if it is empty, as the elements of a repeated field must be. */
+void protobuf_string(struct protobuf *out, uint32_t field, const char *text);
+
+/* A nested message or a packed list, which `fill` must write the same way each time. */
+void protobuf_nested(struct protobuf *out, uint32_t field,
+                     void (*fill)(struct protobuf *out, const void *subject), const void *subject);
+
+/* For `fill`: an element of a packed list, and a piece of a string. */
+void protobuf_varint(struct protobuf *out, uint64_t value);
+void protobuf_raw(struct protobuf *out, const void *data, size_t size);

@@ -1,0 +1,179 @@
+/* The text summary, for people: totals, then the hottest groups, functions and lines. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "format/format.h"
+#include "profile/describe.h"
+#include "profile/ranking.h"
+#include "profile/reader.h"
+
+#define MAX_ROWS 20
+
+struct summary {
+    const struct profile *profile;
+    const struct format_target *target;
+    size_t value_index; /* the last value type, which pprof's viewers show too */
+    bool is_time;
+    int64_t total;
+    struct buffer text;
+};
+
+static void summary_release(struct summary *summary)
+{
+    buffer_release(&summary->text);
+}
+
+static double seconds(double ns)
+{
+    return ns / (double)NS_PER_SECOND;
+}
+
+static void append_string(struct summary *summary, uint32_t id)
+{
+    const char *text = profile_get_string(summary->profile, id);
+
+    text_append_printable(&summary->text, text, strlen(text));
+}
+
+static void append_style(struct summary *summary, const char *escape)
+{
+    if (summary->target->colour)
+        buffer_puts(&summary->text, escape);
+}
+
+/* "297 samples in 3.0 s; cpu time 3.00 s, 1.00 cores on average" */
+static void append_totals(struct summary *summary)
+{
+    const struct profile_header *header = profile_get_header(summary->profile);
+    struct buffer *text = &summary->text;
+
+    buffer_printf(text, "%" PRId64 " ", profile_total(summary->profile, 0));
+    append_string(summary, header->value_types[0].type);
+    if (header->duration_ns != 0)
+        buffer_printf(text, " in %.1f s", seconds((double)header->duration_ns));
+    if (summary->is_time && summary->total != 0) {
+        buffer_puts(text, "; ");
+        append_string(summary, header->value_types[summary->value_index].type);
+        buffer_printf(text, " time %.2f s", seconds((double)summary->total));
+        if (header->duration_ns != 0)
+            buffer_printf(text, ", %.2f cores on average",
+                          (double)summary->total / (double)header->duration_ns);
+    }
+    buffer_putc(text, '\n');
+}
+
+static void append_amount(struct summary *summary, int64_t value)
+{
+    buffer_printf(&summary->text, "%6.1f%% ", 100.0 * (double)value / (double)summary->total);
+    if (summary->is_time)
+        buffer_printf(&summary->text, "%8.2fs  ", seconds((double)value));
+    else
+        buffer_printf(&summary->text, "%9" PRId64 "  ", value);
+}
+
+/* It recurses once for each key of --group-by. */
+static void append_groups(struct summary *summary, uint32_t id)
+{
+    const struct profile_stack *stack = profile_get_stack(summary->profile, id);
+
+    if (stack->caller != 0) {
+        append_groups(summary, stack->caller);
+        buffer_putc(&summary->text, ' ');
+    }
+    append_string(summary, profile_frame_function(summary->profile, stack->frame)->name);
+}
+
+static void append_row(struct summary *summary, enum ranking_subject subject,
+                       const struct ranking_row *row)
+{
+    append_amount(summary, row->own);
+    if (subject == RANKING_GROUPS) {
+        append_groups(summary, row->id);
+    } else if (subject == RANKING_FUNCTIONS) {
+        append_amount(summary, row->total);
+        profile_describe(summary->profile, row->id, 0, &summary->text);
+    } else {
+        const struct profile_frame *frame = profile_get_frame(summary->profile, row->id);
+
+        append_amount(summary, row->total);
+        profile_describe(summary->profile, frame->function, frame->line, &summary->text);
+    }
+    buffer_putc(&summary->text, '\n');
+}
+
+static void append_heading(struct summary *summary, enum ranking_subject subject,
+                           const struct ranking_row *first)
+{
+    const struct profile *profile = summary->profile;
+
+    buffer_putc(&summary->text, '\n');
+    append_style(summary, "\033[1m");
+    if (subject == RANKING_GROUPS) {
+        uint32_t innermost = profile_get_stack(profile, first->id)->frame;
+
+        buffer_printf(&summary->text, "%7s %9s  ", "total%", "total");
+        append_string(summary, profile_frame_function(profile, innermost)->module);
+    } else {
+        buffer_printf(&summary->text, "%7s %9s  %7s %9s  %s", "own%", "own", "total%", "total",
+                      subject == RANKING_LINES ? "line" : "function");
+    }
+    append_style(summary, "\033[0m");
+    buffer_putc(&summary->text, '\n');
+}
+
+static int append_table(struct summary *summary, enum ranking_subject subject)
+{
+    auto_with(ranking_release) struct ranking ranking = {0};
+    int result = ranking_build(summary->profile, subject, summary->value_index, &ranking);
+
+    if (result < 0 || ranking.count == 0)
+        return result;
+    append_heading(summary, subject, &ranking.rows[0]);
+    for (size_t i = 0; i < ranking.count && i < MAX_ROWS; i++)
+        append_row(summary, subject, &ranking.rows[i]);
+    if (ranking.count > MAX_ROWS)
+        buffer_printf(&summary->text, "%*sand %zu more\n", subject == RANKING_GROUPS ? 19 : 38, "",
+                      ranking.count - MAX_ROWS);
+    return 0;
+}
+
+static bool has_lines(const struct profile *profile)
+{
+    for (uint32_t id = 0; id < profile_count(profile).frames; id++) {
+        if (profile_get_frame(profile, id)->line != 0)
+            return true;
+    }
+    return false;
+}
+
+int format_write_text(const struct profile *profile, const struct format_target *target)
+{
+    const struct profile_header *header = profile_get_header(profile);
+    size_t last = header->value_count - 1;
+    const char *unit = profile_get_string(profile, header->value_types[last].unit);
+    auto_with(summary_release) struct summary summary = {
+        .profile = profile,
+        .target = target,
+        .value_index = last,
+        .is_time = strcmp(unit, "nanoseconds") == 0,
+        .total = profile_total(profile, last),
+    };
+    int result = 0;
+
+    append_totals(&summary);
+    if (summary.total != 0) {
+        result = append_table(&summary, RANKING_GROUPS);
+        if (result == 0)
+            result = append_table(&summary, RANKING_FUNCTIONS);
+        if (result == 0 && has_lines(profile))
+            result = append_table(&summary, RANKING_LINES);
+    }
+    if (summary.text.failed)
+        return -ENOMEM;
+    if (result == 0)
+        fputs(summary.text.data, target->file);
+    return result;
+}
