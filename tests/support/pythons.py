@@ -41,7 +41,7 @@ MATRIX = {
         *map(_conda, _CONDA),
         Python("debian", (3, 11), Path("/usr/bin/python3"), "make setup"),
         Python("debug", (3, 11), Path("/usr/bin/python3-dbg"), "make setup"),
-        Python("musl", (3, 11), PYTHONS / "musl/bin/python", "make test-all", optional=True),
+        Python("musl", (3, 13), PYTHONS / "musl/bin/python", "make test-all", optional=True),
     ]
 }
 

@@ -34,12 +34,18 @@ def pause(**facts):
         os._exit(0)
 
 
-def burn(seconds):
-    """Uses this much CPU time, however busy the machine is, and returns what it really took."""
+def burn(seconds, step=None):
+    """Uses this much CPU time, however busy the machine is, and returns what it really took.
+
+    The time goes to a Python loop, or to calls of `step`.
+    """
     start = thread_time()
     while thread_time() - start < seconds:
-        for _ in range(2000):
-            pass
+        if step:
+            step()
+        else:
+            for _ in range(2000):
+                pass
     return thread_time() - start
 
 
@@ -55,6 +61,8 @@ def stack(skip=0):
     return frames[::-1]
 
 
-def work(seconds):
-    """Burns CPU time, and returns the caller's stack and the time, for the test to look for."""
-    return {"stack": stack(1), "seconds": burn(seconds)}
+def work(seconds, step=None):
+    """Burns CPU time, and returns the truth about it for support/truth.py to look for."""
+    truth = {"stack": stack(1), "qualified": sys.version_info >= (3, 11), "pid": os.getpid()}
+    truth["seconds"] = burn(seconds, step)
+    return truth
