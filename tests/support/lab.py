@@ -14,6 +14,7 @@ class Lab(ExitStack):
         super().__init__()
         self.folder = folder
         self.namespace = None
+        self.env = {"PYTHONPATH": WORKLOADS}
 
     def isolate(self):
         """Puts all that is started from now on in a private namespace, as `--all` needs."""
@@ -21,8 +22,7 @@ class Lab(ExitStack):
         return self
 
     def _options(self, env=None, **options):
-        env = {"PYTHONPATH": WORKLOADS, **(env or {})}
-        return {"env": env, "namespace": self.namespace, **options}
+        return {"env": {**self.env, **(env or {})}, "namespace": self.namespace, **options}
 
     def spawn(self, *argv, **options):
         return self.enter_context(Child(argv, **self._options(**options)))
@@ -46,8 +46,7 @@ class Lab(ExitStack):
     def record(self, child, *flags, **options):
         """Records a paused workload up to its next report. Returns the recording and the report."""
         recorder = self.recorder("-p", child.pid, *flags, **options)
-        child.resume()
-        report = child.receive()
+        report = child.turn()
         return recorder.stop(), report
 
     def profile(self, python, script, *args, flags=(), **options):

@@ -9,3 +9,5 @@ PROGRAM = BUILD / "pyspybpf"
 TOOLS = BUILD / "tests" / "tools"
 WORKLOADS = ROOT / "tests" / "workloads"
 PYTHONS = Path(os.environ.get("PYSPYBPF_PYTHONS", "/opt/pyspybpf/pythons"))
+PEERS = PYTHONS.parent / "peers" / "bin"
+PYINSTALLER = PYTHONS.parent / "pyinstaller" / "bin" / "pyinstaller"

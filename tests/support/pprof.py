@@ -28,10 +28,14 @@ def _locations(text):
     return {number: Location(name, path, int(line)) for number, name, path, line in rows}
 
 
+def raw(path):
+    return subprocess.run([need_program("go"), "tool", "pprof", "-raw", path], check=True,
+                          stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
 def read(path):
     """The samples of a CPU profile whose function names have no spaces."""
-    text = subprocess.run([need_program("go"), "tool", "pprof", "-raw", path], check=True,
-                          stdout=subprocess.PIPE, encoding="utf-8").stdout
+    text = raw(path)
     _, header, rest = text.partition("\nsamples/count cpu/nanoseconds")
     assert header, text[:500]
     rows, _, rest = rest.partition("\nLocations\n")

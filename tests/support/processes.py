@@ -1,5 +1,6 @@
 """Child processes that end with the test, and a PID namespace to put them in."""
 
+import contextlib
 import json
 import os
 import select
@@ -77,8 +78,24 @@ class Child:
         """Lets the workload go on from `pause()`."""
         self.popen.stdin.write(b"\n")
 
+    def turn(self):
+        """Lets the workload go on, and returns its next report."""
+        self.resume()
+        return self.receive()
+
     def signal(self, number):
         os.kill(self.host_pid, number)
+
+    @contextlib.contextmanager
+    def stopped(self):
+        pid = self.host_pid
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+            # nsenter stops when its child does.
+            self.popen.send_signal(signal.SIGCONT)
 
     def wait(self):
         return self.popen.wait(TIMEOUT_S)

@@ -24,6 +24,17 @@ class Python:
         return os.access(self.path, os.X_OK)
 
     @property
+    def prefix(self):
+        return self.path.parents[1]
+
+    @property
+    def library(self):
+        """The shared libpython that was installed with it, whether or not it uses it."""
+        name = "libpython%d.%d*.so.1.0" % self.version
+        found = [*self.prefix.glob(f"lib/{name}"), *self.prefix.glob(f"lib/*-linux-gnu/{name}")]
+        return min(found, key=lambda path: len(path.name))
+
+    @property
     def free_threaded(self):
         return self.name.endswith("t")
 
