@@ -17,10 +17,10 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
 .PHONY: pythons python-musl test test-unit test-e2e test-tools test-programs test-all
 
-pythons: ## install every supported CPython, with micromamba
+pythons: | $(AFTER_SETUP) ## install every supported CPython, with micromamba
 	tests/install-pythons.sh $(PYSPYBPF_PYTHONS)
 
-python-musl: ## build a CPython that uses musl, and add it to those
+python-musl: | $(AFTER_SETUP) ## build a CPython that uses musl, and add it to those
 	tests/build-musl-python.sh $(PYSPYBPF_PYTHONS)/musl
 
 test: test-unit test-e2e ## run the unit and end-to-end tests (as root)
@@ -36,9 +36,10 @@ test-programs: $(PROGRAM) $(UNIT_TESTS) $(TEST_TOOLS)
 test-e2e: $(PROGRAM) test-tools ## run the end-to-end tests; PYTEST_ARGS= passes options
 	$(call run_pytest,tests/e2e -m 'not slow')
 
-test-all: pythons python-musl test-programs arm64 ## run every test: slow ones and all guests too
+test-all: pythons python-musl test-programs ## run every test: slow ones and all guests too
 	$(Q)$(MAKE) --no-print-directory test-unit
-	$(call run_pytest,tests/e2e tests/vm)
+	$(call run_pytest,tests/e2e)
+	$(Q)$(MAKE) --no-print-directory test-vm KERNELS='5.10 6.1 6.12 arm64'
 
 $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/tools/%.o: ALL_CPPFLAGS += $(UNIT_INCLUDES)
 

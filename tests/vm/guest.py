@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parent.parent
 CACHE = Path(os.environ.get("PYSPYBPF_CACHE", "/var/cache/pyspybpf"))
 BUILD = Path(os.environ.get("PYSPYBPF_BUILD", CHECKOUT / "build"))
+# On the kernel's command line, so that a test can be sure that it runs in a guest.
+MARK = "pyspybpf.guest"
 
 
 class Kernel(NamedTuple):
@@ -49,9 +52,12 @@ def kernel_folder(name):
 def write_job(job, kernel_files, command, build, folders):
     """Fills the one folder that the guest may write to."""
     path = f"{build}:/usr/sbin:/usr/bin:/sbin:/bin"
+    variables = {key: os.environ[key] for key in ("CI", "PYSPYBPF_PYTHONS") if key in os.environ}
+    variables.update(PATH=path, HOME="/tmp", LANG="C.UTF-8", PYSPYBPF_BUILD=build)
+    exports = shlex.join(f"{name}={value}" for name, value in variables.items())
     (job / "command").write_text(
-        f"export PATH={shlex.quote(path)} HOME=/tmp LANG=C.UTF-8\n"
-        f"cd {shlex.quote(str(CHECKOUT))} || exit\n{command}\n")
+        f"export {exports}\ncd {shlex.quote(str(CHECKOUT))} || exit\n{command}\n")
+    (job / "console").touch()
     (job / "folders").write_text("".join(f"{folder}\n" for folder in folders))
     shutil.copy(kernel_files / "busybox", job)
     # The kernel unpacks concatenated archives, so the cached one need not hold our script.
@@ -74,22 +80,40 @@ def kvm_works():
 
 
 def machine(architecture):
-    """QEMU's command for a bare machine, and the name of that machine's serial port."""
+    """QEMU's command for a bare machine, and the boot options that suit that machine."""
     if architecture == "arm64":
-        return ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"], "ttyAMA0"
-    return ["qemu-system-x86_64", *(["-accel", "kvm", "-cpu", "host"] * kvm_works())], "ttyS0"
+        return ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"], "console=ttyAMA0"
+    # On a busy host the kernel would give up the TSC for the HPET, which is slow to emulate.
+    return (["qemu-system-x86_64", *(["-accel", "kvm", "-cpu", "host"] * kvm_works())],
+            "console=ttyS0 tsc=reliable")
 
 
-def read(path):
-    return path.read_text(errors="replace") if path.exists() else ""
+def supervise(qemu, job, timeout_s):
+    """Runs QEMU, passes the command's output on as it comes, and returns the command's status."""
+    deadline = time.monotonic() + timeout_s
+    with open(job / "stdout", "w+b") as stdout, open(job / "stderr", "w+b") as stderr, \
+            subprocess.Popen(qemu, stdin=subprocess.DEVNULL) as process:
+        try:
+            running = True
+            while running and time.monotonic() < deadline:
+                time.sleep(0.1)
+                running = process.poll() is None
+                for source, sink in ((stdout, sys.stdout.buffer), (stderr, sys.stderr.buffer)):
+                    sink.write(source.read())
+                    sink.flush()
+        finally:
+            process.kill()
+    if (job / "status").exists():
+        return int((job / "status").read_text())
+    ending = f"was still running after {timeout_s} s" if running else "stopped early"
+    raise GuestError(f"the guest {ending}\n{(job / 'console').read_text(errors='replace')}")
 
 
-def run(kernel, command, build=BUILD, shares=(), cpus=2, boot_options="", timeout_s=300):
-    """Boots a guest for one command, and returns a subprocess.CompletedProcess."""
+def run(kernel, command, build, shares, cpus, boot_options, timeout_s):
+    """Boots a guest for one command, and returns its status."""
     build = Path(build).resolve()
-    files = kernel_folder(kernel)
     architecture = KERNELS[kernel].architecture
-    folders = [Path(folder).resolve() for folder in (CHECKOUT, build, *shares)]
+    folders = [Path(folder).resolve(strict=True) for folder in (CHECKOUT, build, *shares)]
     root = Path("/")
     if architecture != "amd64":
         build, root = build / architecture, CACHE / "roots" / architecture
@@ -97,27 +121,21 @@ def run(kernel, command, build=BUILD, shares=(), cpus=2, boot_options="", timeou
             raise GuestError(f"{build} is missing; run 'make {architecture}'")
         for folder in folders:
             (root / folder.relative_to("/")).mkdir(parents=True, exist_ok=True)
+    qemu, machine_options = machine(architecture)
+    if not shutil.which(qemu[0]):
+        raise GuestError(f"{qemu[0]} is not installed; run 'make setup SETS=all'")
+    files = kernel_folder(kernel)
     with tempfile.TemporaryDirectory(prefix="pyspybpf-guest-") as name:
         job = Path(name)
         write_job(job, files, command, build, folders)
-        qemu, port = machine(architecture)
         qemu += ["-nodefaults", "-display", "none", "-no-reboot", "-m", "1024", "-smp", str(cpus),
                  "-serial", f"file:{job}/console", "-kernel", files / "vmlinuz",
                  "-initrd", job / "initrd",
-                 "-append", f"console={port} quiet panic=-1 {boot_options}",
+                 "-append", f"{machine_options} quiet panic=-1 {MARK}={kernel} {boot_options}",
                  *share("root", root), *share("job", job, writable=True)]
         for index, folder in enumerate(folders):
             qemu += share(f"folder{index}", folder)
-        try:
-            ending = subprocess.run(qemu, stdin=subprocess.DEVNULL, capture_output=True, text=True,
-                                    timeout=timeout_s).stderr
-        except subprocess.TimeoutExpired:
-            ending = f"still running after {timeout_s} s"
-        status, stdout, stderr, console = (
-            read(job / name) for name in ("status", "stdout", "stderr", "console"))
-    if not status:
-        raise GuestError(f"the {kernel} guest did not finish: {ending}\n{console}{stdout}{stderr}")
-    return subprocess.CompletedProcess(command, int(status), stdout, stderr)
+        return supervise(qemu, job, timeout_s)
 
 
 def main():
@@ -131,12 +149,9 @@ def main():
     parser.add_argument("--boot-options", default="", help="more for the kernel's command line")
     parser.add_argument("--timeout", dest="timeout_s", type=int, default=300, help="in seconds")
     try:
-        result = run(**vars(parser.parse_args()))
+        sys.exit(run(**vars(parser.parse_args())))
     except (GuestError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"{parser.prog}: {error}")
-    sys.stdout.write(result.stdout)
-    sys.stderr.write(result.stderr)
-    sys.exit(result.returncode)
 
 
 if __name__ == "__main__":
