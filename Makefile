@@ -44,8 +44,8 @@ all: $(PROGRAM) ## build build/pyspybpf
 run: $(PROGRAM) ## profile the host; ARGS= passes options
 	$(PROGRAM) --all $(ARGS)
 
-setup: ## install the Debian packages to build and test; SETS= adds lint, vm or all
-	tests/install-packages.sh test $(SETS)
+setup: ## install the Debian packages that the other goals need; alone, those to build and test
+	tests/install-packages.sh $(SETS)
 
 clean: ## remove what was built
 	rm -rf $(BUILD)
@@ -54,6 +54,18 @@ help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
 	@echo 'Variables: V=1, SANITIZE=1, BUILD=folder, CC=compiler, ARGS=options'
+
+# The set of packages that a goal needs; a goal that has no row needs "test".
+SET_all := build
+SET_run := build
+SET_lint := lint
+SET_format := lint
+SET_test-vm := vm
+SET_test-all := all
+SET_test-fresh := all
+SET_python-musl := all
+SET_arm64 := all
+SETS ?= $(foreach goal,$(filter-out setup,$(MAKECMDGOALS)),$(or $(SET_$(goal)),test))
 
 # Named together with other goals, setup goes first even under -j.
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
