@@ -21,7 +21,7 @@ ALL_CFLAGS := $(WARNINGS) -Wmissing-prototypes -pthread -fstack-protector-strong
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all) $(CFLAGS)
 ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(if $(STATIC),--static) $(LIBRARIES)) \
 	$(if $(STATIC),-static) $(LDLIBS)
-BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g $(WARNINGS) -Iinclude -Ivmlinux -DTARGET_$(ARCH)
+BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g $(WARNINGS) -Ibpf -Iinclude -Ivmlinux -DTARGET_$(ARCH)
 
 SOURCES := $(sort $(wildcard src/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)

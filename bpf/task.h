@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* What we read of the kernel's tasks. */
+#pragma once
+
+#include "maps.h"
+
+#include <bpf/bpf_core_read.h>
+
+static __always_inline struct task_struct *task_current(void)
+{
+    return (struct task_struct *)bpf_get_current_task();
+}
+
+static __always_inline const struct upid *pid_at_level(const struct pid *pid, uint64_t level)
+{
+    return (const void *)((const char *)__builtin_preserve_access_index(&pid->numbers) +
+                          level * bpf_core_type_size(struct upid));
+}
+
+/* The thread's id in our PID namespace, or 0 if that cannot see it. */
+static __always_inline uint32_t task_tid(const struct task_struct *task)
+{
+    if (control.pid_level == 0)
+        return BPF_CORE_READ(task, pid);
+
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    const struct upid *ours = pid_at_level(pid, control.pid_level);
+
+    if (BPF_CORE_READ(pid, level) < control.pid_level ||
+        (uint64_t)BPF_CORE_READ(ours, ns) != control.pid_namespace)
+        return 0;
+    return BPF_CORE_READ(ours, nr);
+}
+
+/* The same for the running thread's process. */
+static __always_inline uint32_t current_pid(void)
+{
+    const struct task_struct *task = task_current();
+
+    if (control.pid_level == 0)
+        return bpf_get_current_pid_tgid() >> 32;
+    return task_tid(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline uint32_t current_tid(void)
+{
+    return control.pid_level == 0 ? (uint32_t)bpf_get_current_pid_tgid() : task_tid(task_current());
+}
+
+static __always_inline uint64_t task_thread_pointer(const struct task_struct *task)
+{
+#ifdef TARGET_x86_64
+    return BPF_CORE_READ(task, thread.fsbase);
+#else
+    return BPF_CORE_READ(task, thread.uw.tp_value);
+#endif
+}
+
+/* Whether its memory is gone, or already that of the next program. */
+static __always_inline bool task_is_leaving(const struct task_struct *task)
+{
+    return BPF_CORE_READ(task, flags) & PF_EXITING ||
+           BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+static __always_inline uint64_t task_code_pages(const struct task_struct *task)
+{
+    return BPF_CORE_READ(task, mm, exec_vm);
+}
+
+/* Stands for the file that it runs. */
+static __always_inline uint64_t task_program_key(const struct task_struct *task)
+{
+    const struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
+    uint64_t key = hash_of(BPF_CORE_READ(inode, i_ino));
+
+    key = hash_add(key, BPF_CORE_READ(inode, i_sb, s_dev));
+    key = hash_add(key, BPF_CORE_READ(inode, i_size));
+    return hash_add(key, BPF_CORE_READ(inode, i_generation));
+}

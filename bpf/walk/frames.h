@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The walk from a thread state's current frame to its first. */
+#pragma once
+
+#include "walk/code_cache.h"
+#include "walk/state.h"
+
+#define PAGE_BYTES 4096
+#define OWNER_THREAD 0
+#define OWNER_FIRST_SHIM 3
+/* Each Python frame may come with a shim, and the root end has up to two more. */
+#define MAX_FRAME_STEPS (2 * MAX_FRAMES + 4)
+#define STEP_AGAIN (-1)
+
+WALK_INLINE uint64_t thread_field(const struct walk *walk, uint64_t offset)
+{
+    return field64(walk->thread + (offset & 511), 0);
+}
+
+/* Copies [start, end), or its upper part, so that the frames there need no reads of their own. */
+WALK_INLINE void load_window(struct walk *walk, uint64_t start, uint64_t end)
+{
+    uint64_t bytes = at_most(end - start, WINDOW_BYTES);
+
+    walk->window_start = end - bytes;
+    walk->window_reach = 0;
+    if (bytes >= walk->layout.frame_bytes && read_target(walk->window, bytes, end - bytes))
+        walk->window_reach = bytes - walk->layout.frame_bytes + 1;
+}
+
+/* Reads a frame that the window lacks into the window's tail. */
+WALK_GLOBAL int load_frame(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return false;
+
+    const struct layout *layout = &walk->layout;
+    uint8_t *frame = walk->window + WINDOW_BYTES;
+
+    if (!read_target(frame, at_most(layout->frame_bytes, LAYOUT_MAX_FRAME_BYTES), walk->frame))
+        return false;
+    /* It is in an older chunk. Chunks start on a page, so its callers precede it on this one. */
+    if (layout->flags & LAYOUT_DATA_STACK && frame[(uint8_t)layout->frame_owner] == OWNER_THREAD)
+        load_window(walk, walk->frame & ~(uint64_t)(PAGE_BYTES - 1), walk->frame);
+    return true;
+}
+
+/* Identifies the code of a frame and adds it to the stack. Returns an enum loss. */
+WALK_INLINE int push_frame(uint32_t number, struct walk *walk, const uint8_t *frame)
+{
+    const struct layout *layout = &walk->layout;
+    struct walk_code *code = &walk->code;
+    uint64_t depth = walk->stack.depth;
+    int64_t offset;
+
+    opaque(depth);
+    if (depth >= MAX_FRAMES || depth >= walk->max_depth)
+        return LOSS_TOO_DEEP;
+
+    code->frame = walk->frame;
+    code->address = field64(frame, layout->frame_code) & ~(uint64_t)layout->frame_code_tag_mask;
+    code->globals = field64(frame, layout->frame_globals);
+    code->function = layout->frame_function ? field64(frame, layout->frame_function) : 0;
+    code->tlbc_index = layout->frame_tlbc_index ? field32(frame, layout->frame_tlbc_index) : 0;
+
+    int loss = identify_code(number, walk);
+
+    if (loss != LOSS_NONE)
+        return loss;
+    if (layout->flags & LAYOUT_DATA_STACK)
+        offset = (int64_t)(field64(frame, layout->frame_instruction) - code->bytecode);
+    else
+        offset = (int64_t)(int32_t)field32(frame, layout->frame_instruction) *
+                 (1 << (layout->frame_lasti_shift & 1));
+    if (offset != (int32_t)offset) /* a pointer into other code: user space drops the frame */
+        offset = 0x7fffffff;
+
+    walk->stack.frames[depth] = (struct record_frame){.code = code->id, .offset = (int32_t)offset};
+    walk->stack.depth = depth + 1;
+    walk->hash = hash_add(walk->hash, code->id + (uint64_t)offset);
+    return LOSS_NONE;
+}
+
+/* Takes one frame. Returns STEP_AGAIN, or the enum loss that ends the walk. */
+WALK_GLOBAL int step_frame(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return LOSS_UNREADABLE;
+
+    const struct layout *layout = &walk->layout;
+    uint64_t position = walk->frame - walk->window_start;
+
+    if (position >= walk->window_reach) {
+        if (!load_frame(number))
+            return LOSS_UNREADABLE;
+        position = WINDOW_BYTES;
+    }
+
+    const uint8_t *frame = walk->window + at_most(position, WINDOW_BYTES);
+    uint64_t previous = field64(frame, layout->frame_previous);
+    bool is_entry = layout->flags & LAYOUT_SHIM_FRAMES &&
+                    frame[(uint8_t)layout->frame_owner] >= OWNER_FIRST_SHIM;
+
+    if (!is_entry) {
+        int loss = push_frame(number, walk, frame);
+
+        if (loss != LOSS_NONE)
+            return loss;
+        is_entry = layout->frame_is_entry && frame[(uint8_t)layout->frame_is_entry];
+    }
+    if (is_entry && walk->check_entry) {
+        if (previous != walk->entry_caller)
+            return LOSS_IN_TRANSITION;
+        walk->check_entry = false;
+    }
+    walk->frame = previous;
+    if (previous)
+        return STEP_AGAIN;
+    /* From 3.11 every stack starts with a call from C. Any other end is a link not yet written. */
+    return is_entry || !(layout->flags & LAYOUT_DATA_STACK) ? LOSS_NONE : LOSS_IN_TRANSITION;
+}
+
+/* Walks from `walk->frame`, which may be 0. Returns an enum loss. */
+WALK_GLOBAL int walk_frames(uint32_t number)
+{
+    const struct walk *walk = walk_at(number);
+
+    if (!walk || !walk->frame)
+        return LOSS_NONE;
+    for (int step = 0; step < MAX_FRAME_STEPS; step++) {
+        int result = step_frame(number);
+
+        if (result != STEP_AGAIN)
+            return result;
+    }
+    return LOSS_TOO_DEEP;
+}
+
+/*
+ * Walks the frames of the state in `walk->thread`, whose current frame is `walk->frame`.
+ *
+ * 3.11 and 3.12 publish a new _PyCFrame before they fill it, so its frame may be left over from an
+ * earlier call. Such a frame does not lead to the outer _PyCFrame's, which is then the true leaf.
+ */
+WALK_GLOBAL int walk_thread(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return LOSS_UNREADABLE;
+
+    const struct layout *layout = &walk->layout;
+    uint64_t hash = walk->hash;
+    uint32_t depth = walk->stack.depth;
+
+    walk->window_reach = 0;
+    if (layout->flags & LAYOUT_DATA_STACK)
+        load_window(walk, thread_field(walk, layout->thread_chunk),
+                    thread_field(walk, layout->thread_chunk + 8));
+    walk->check_entry = walk->outer_cframe != 0;
+    if (walk->check_entry)
+        walk->entry_caller = read_pointer(walk->outer_cframe + layout->cframe_frame);
+
+    int loss = walk_frames(number);
+
+    if (!walk->check_entry || (loss != LOSS_IN_TRANSITION && loss != LOSS_UNREADABLE) ||
+        !walk->entry_caller)
+        return loss;
+    walk->check_entry = false;
+    walk->frame = walk->entry_caller;
+    walk->hash = hash;
+    walk->stack.depth = depth;
+    return walk_frames(number);
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The state of one walk, and the seam between the walkers and their surroundings.
+ *
+ * The walkers compile for BPF and for the host. On Linux 5.10 a loop reaches 1,024 frames only if
+ * its body is a global function, which the verifier checks once and which takes only scalars. So
+ * each step takes the number of a struct walk, and all that a loop carries lies in that struct.
+ */
+#pragma once
+
+#include "hash.h"
+#include "layout.h"
+#include "loss.h"
+#include "records.h"
+#include "target.h"
+
+#ifdef __bpf__
+#define WALK_GLOBAL __attribute__((noinline))
+#else
+#define WALK_GLOBAL static
+#endif
+#define WALK_INLINE static inline __attribute__((always_inline))
+
+/* Hides what the compiler knows of a value, so that it keeps a bound that the verifier needs. */
+#define opaque(variable) __asm__ volatile("" : "+r"(variable))
+
+#define WINDOW_BYTES 16384 /* the usual size of a data-stack chunk */
+#define FIELD_REACH 264    /* how far a field at an 8-bit offset can end */
+
+#define CODE_CACHE_SLOTS 32768
+#define THREAD_HINT_SLOTS 65536
+#define SENT_PAIRS 32768
+
+/* What is known of a code object at an address. CPUs share these without a lock: see `seal`. */
+struct code_slot {
+    uint64_t seal; /* the sum of the key and the next two, which a torn or foreign slot fails */
+    uint64_t id;
+    uint64_t bytecode; /* the address that instruction pointers count from */
+    uint64_t stamp;    /* a hash of the object's own fields */
+    uint64_t content;  /* a hash of its names and lines */
+    uint64_t function; /* that it last ran for */
+    uint32_t uses;     /* the number of ticks that saw it */
+    uint32_t seen_tick;
+    uint32_t checked_tick;
+    uint32_t padding;
+};
+ASSERT_SIZE(struct code_slot, 64);
+
+/* Two ids that user space has been sent. */
+struct sent_pair {
+    uint64_t ids[2];
+};
+
+/* The frame whose code is being identified. */
+struct walk_code {
+    uint64_t frame;
+    uint64_t address;
+    uint64_t globals;
+    uint64_t function;
+    uint64_t key;
+    uint64_t id; /* this and the next are the result */
+    uint64_t bytecode;
+    uint64_t hash;       /* of the parts copied so far */
+    uint32_t data_bytes; /* that they take in the record */
+    uint32_t tlbc_index;
+    bool incomplete; /* user space must read a part itself */
+};
+
+struct walk {
+    /* Set by the caller. The walk updates the target's counters in this copy. */
+    struct layout layout;
+    struct target target;
+    uint64_t thread_pointer;
+    uint32_t tid;
+    uint32_t epoch;
+    uint32_t max_depth;
+    uint32_t layout_number; /* 1 more than the index that `layout` was copied from */
+
+    /* Results. */
+    uint64_t stack_id;
+    uint64_t thread_id;
+    bool new_thread;     /* its state had to be searched for */
+    bool no_interpreter; /* not yet, no longer, or not at the address we have */
+
+    /* The search for the thread's state. */
+    bool thread_listed; /* it has one in this interpreter, with frames or without */
+    uint64_t interpreter;
+    uint64_t next_thread;
+
+    /* The walk over its frames. */
+    bool check_entry; /* the first such frame must lead to `entry_caller` */
+    uint64_t entry_caller;
+    uint64_t outer_cframe;
+    uint64_t frame;
+    uint64_t hash;
+    uint64_t key_seed; /* keeps processes and epochs apart in the shared caches */
+    uint64_t window_start;
+    uint64_t window_reach; /* frames that start less than this far into the window lie within it */
+    struct walk_code code;
+
+    uint8_t thread[512 + 16];
+    uint8_t header[FIELD_REACH];
+    uint8_t window[WINDOW_BYTES + FIELD_REACH]; /* its tail takes frames that lie elsewhere */
+    struct stack_record stack;
+    struct code_record record;
+    uint8_t record_slack[CODE_MAX_TABLE_BYTES]; /* never used, but the verifier cannot tell */
+};
+
+/* The seam. Whoever includes the walkers defines these. */
+WALK_INLINE struct walk *walk_at(uint32_t number);
+WALK_INLINE struct code_slot *code_slot_at(uint32_t index);
+WALK_INLINE uint64_t *thread_hint_at(uint32_t index);
+WALK_INLINE struct sent_pair *sent_pair_at(uint32_t index);
+/* Reads all of it from the target and returns true, or zeroes `out`. */
+WALK_INLINE bool read_target(void *out, uint64_t bytes, uint64_t address);
+/* An urgent record wakes user space, which has more to read while the process lives. */
+WALK_INLINE bool send_record(void *record, uint64_t bytes, bool urgent);
+
+/* Fields of a copied struct. The offset's type is the bound that the verifier sees. */
+WALK_INLINE uint64_t field64(const uint8_t *object, uint8_t offset)
+{
+    typedef uint64_t __attribute__((aligned(1), may_alias)) unaligned;
+
+    return *(const unaligned *)(object + offset);
+}
+
+WALK_INLINE uint32_t field32(const uint8_t *object, uint8_t offset)
+{
+    typedef uint32_t __attribute__((aligned(1), may_alias)) unaligned;
+
+    return *(const unaligned *)(object + offset);
+}
+
+WALK_INLINE uint64_t at_most(uint64_t value, uint64_t limit)
+{
+    opaque(value);
+    if (value > limit)
+        value = limit;
+    opaque(value);
+    return value;
+}
+
+/* The pointer at `address`, or 0 if it cannot be read. */
+WALK_INLINE uint64_t read_pointer(uint64_t address)
+{
+    uint64_t pointer;
+
+    read_target(&pointer, sizeof(pointer), address);
+    return pointer;
+}
+
+WALK_INLINE bool was_sent(uint64_t id)
+{
+    const struct sent_pair *pair = sent_pair_at(id % SENT_PAIRS);
+
+    return pair && (pair->ids[0] == id || pair->ids[1] == id);
+}
+
+WALK_INLINE void mark_sent(uint64_t id)
+{
+    struct sent_pair *pair = sent_pair_at(id % SENT_PAIRS);
+
+    if (pair) {
+        pair->ids[1] = pair->ids[0];
+        pair->ids[0] = id;
+    }
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Finds the running thread's PyThreadState in one interpreter, by its thread pointer. That works
+ * with the GIL released, when CPython's own "current state" is NULL.
+ *
+ * A shared table of hints spares the search. A hint is the state's address under a tag made from
+ * the TID, since a new thread often gets the thread pointer of one that has ended. An odd hint says
+ * that the thread had no state when the list looked as it does now.
+ */
+#pragma once
+
+#include "walk/frames.h"
+#include "walk/state.h"
+
+/* pthread_self() is the thread pointer on x86-64. On arm64 it lies a struct pthread below it. */
+#if defined(TARGET_aarch64) || defined(__aarch64__)
+#define THREAD_POINTER_SLACK (PAGE_BYTES - 1)
+#else
+#define THREAD_POINTER_SLACK 0
+#endif
+
+#define HINT_TAG_SHIFT 48
+#define SCAN_BATCH 32
+#define MAX_SCAN_BATCHES 512
+/* Searches beyond one batch may read this many states a tick on average. */
+#define SCAN_ALLOWANCE 64
+#define MAX_SCAN_DEBT 32768
+
+enum thread_search {
+    THREAD_FOUND,   /* and it has frames */
+    THREAD_ABSENT,  /* it has no state here, or one without frames */
+    THREAD_UNKNOWN, /* the search has not ended */
+    THREAD_BROKEN,  /* the list cannot be read */
+};
+
+WALK_INLINE uint64_t *hint_for(const struct walk *walk, uint64_t thread_id)
+{
+    uint64_t key = hash_add(hash_add(walk->key_seed, walk->interpreter), thread_id / PAGE_BYTES);
+
+    return thread_hint_at(key % THREAD_HINT_SLOTS);
+}
+
+/* Never 0, which tags the states that a search noted in passing. */
+WALK_INLINE uint64_t hint_tag(const struct walk *walk)
+{
+    return (uint64_t)(walk->tid % 0xffff + 1) << HINT_TAG_SHIFT;
+}
+
+WALK_INLINE uint64_t hint_address(uint64_t hint)
+{
+    return hint & (((uint64_t)1 << HINT_TAG_SHIFT) - 1);
+}
+
+WALK_INLINE bool load_thread(struct walk *walk, uint64_t address)
+{
+    return read_target(walk->thread, at_most(walk->layout.thread_bytes, LAYOUT_MAX_THREAD_BYTES),
+                       address) &&
+           thread_field(walk, walk->layout.thread_interpreter) == walk->interpreter;
+}
+
+WALK_INLINE bool is_running_thread(const struct walk *walk)
+{
+    return walk->thread_pointer - thread_field(walk, walk->layout.thread_id) <=
+           THREAD_POINTER_SLACK;
+}
+
+/* Sets the current frame from the loaded state, and returns whether there is one. */
+WALK_INLINE bool load_current_frame(struct walk *walk)
+{
+    const struct layout *layout = &walk->layout;
+
+    walk->frame = thread_field(walk, layout->thread_frame);
+    walk->outer_cframe = 0;
+    if (!(layout->flags & LAYOUT_CFRAME))
+        return walk->frame != 0;
+
+    read_target(walk->header, at_most(layout->cframe_previous + 8, LAYOUT_MAX_HEADER_BYTES),
+                walk->frame);
+    walk->frame = field64(walk->header, layout->cframe_frame);
+    walk->outer_cframe = field64(walk->header, layout->cframe_previous);
+    if (!walk->frame && walk->outer_cframe) { /* published, but not yet filled */
+        walk->frame = read_pointer(walk->outer_cframe + layout->cframe_frame);
+        walk->outer_cframe = 0;
+    }
+    return walk->frame != 0;
+}
+
+/* A state without frames proves nothing: it may have been freed, or be meant for a new thread. */
+WALK_GLOBAL int try_hint(uint32_t number, uint64_t hint)
+{
+    struct walk *walk = walk_at(number);
+
+    return walk && load_thread(walk, hint_address(hint)) && is_running_thread(walk) &&
+           load_current_frame(walk);
+}
+
+/* Looks at `walk->next_thread`, and notes where its thread will find it. */
+WALK_GLOBAL int scan_thread(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return THREAD_BROKEN;
+
+    uint64_t address = walk->next_thread;
+
+    if (!address)
+        return THREAD_ABSENT;
+    if (!load_thread(walk, address))
+        return THREAD_BROKEN;
+    walk->next_thread = thread_field(walk, walk->layout.thread_next);
+
+    uint64_t *hint = hint_for(walk, thread_field(walk, walk->layout.thread_id));
+
+    if (!hint)
+        return THREAD_BROKEN;
+    if (!is_running_thread(walk)) {
+        if (hint_address(*hint) != address)
+            *hint = address;
+        return THREAD_UNKNOWN;
+    }
+    walk->thread_listed = true;
+    if (!load_current_frame(walk))
+        return THREAD_UNKNOWN;
+    *hint = hint_tag(walk) | address;
+    return THREAD_FOUND;
+}
+
+WALK_GLOBAL int scan_batch(uint32_t number)
+{
+    for (int i = 0; i < SCAN_BATCH; i++) {
+        int result = scan_thread(number);
+
+        if (result != THREAD_UNKNOWN)
+            return result;
+    }
+    return THREAD_UNKNOWN;
+}
+
+/* Goes on to the list's end, unless the process has had more than its share of such searches. */
+WALK_GLOBAL int scan_rest(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk || walk->target.scan_debt > MAX_SCAN_DEBT)
+        return THREAD_UNKNOWN;
+    for (int i = 0; i < MAX_SCAN_BATCHES; i++) {
+        int result = scan_batch(number);
+
+        walk->target.scan_debt += SCAN_BATCH;
+        if (result != THREAD_UNKNOWN)
+            return result;
+    }
+    return THREAD_UNKNOWN;
+}
+
+/* The search when `hint`, which may be another thread's or say that there is no state, is unsure.
+ */
+WALK_GLOBAL int search_thread(uint32_t number, uint64_t hint)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk || !read_target(&walk->next_thread, sizeof(walk->next_thread),
+                              walk->interpreter + walk->layout.interpreter_threads))
+        return THREAD_BROKEN;
+
+    /* New states join at the head. The ticks make the note expire, as the head may be reused. */
+    uint64_t absent =
+        hash_add(hash_add(hash_of(walk->next_thread), walk->tid), walk->target.ticks / 256) | 1;
+
+    walk->thread_listed = false;
+
+    int result = scan_batch(number);
+
+    if (result != THREAD_UNKNOWN)
+        return result;
+    if (hint == absent)
+        return THREAD_ABSENT;
+    if (hint == hint_address(hint) && !(hint & 1) && try_hint(number, hint)) {
+        walk->next_thread = hint;
+        return scan_thread(number);
+    }
+    result = scan_rest(number);
+
+    uint64_t *slot = hint_for(walk, walk->thread_pointer);
+
+    if (result == THREAD_ABSENT && !walk->thread_listed && slot)
+        *slot = absent;
+    return result;
+}
+
+/* Leaves the state in `walk->thread` and its leaf in `walk->frame`. Returns a thread_search. */
+WALK_INLINE int find_thread(uint32_t number, struct walk *walk)
+{
+    uint64_t unsure = 0;
+
+    /* With slack, the thread's id is on the thread pointer's page or on the one below. */
+    for (uint64_t page = 0; page <= (THREAD_POINTER_SLACK > 0); page++) {
+        const uint64_t *slot = hint_for(walk, walk->thread_pointer - page * PAGE_BYTES);
+        uint64_t hint = slot ? *slot : 0;
+
+        if (hint - hint_address(hint) == hint_tag(walk) && !(hint & 1) && try_hint(number, hint))
+            return THREAD_FOUND;
+        if (!unsure)
+            unsure = hint;
+    }
+
+    int result = search_thread(number, unsure);
+
+    if (result == THREAD_FOUND)
+        walk->new_thread = true;
+    return result;
+}

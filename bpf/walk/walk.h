@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* One whole walk: from the running thread to the id of a stack that user space has been sent. */
+#pragma once
+
+#include "counts.h"
+#include "walk/frames.h"
+#include "walk/state.h"
+#include "walk/threads.h"
+
+#define MAX_INTERPRETERS 256
+
+/*
+ * Adds the thread's frames in `walk->interpreter`, and moves on to the next older one: a thread
+ * that runs in a sub-interpreter was called from there. Returns STEP_AGAIN or an enum loss.
+ */
+WALK_GLOBAL int step_interpreter(uint32_t number, uint64_t main_interpreter)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return LOSS_UNREADABLE;
+
+    int search = find_thread(number, walk);
+
+    if (search == THREAD_FOUND) {
+        walk->thread_id = thread_field(walk, walk->layout.thread_id);
+
+        int loss = walk_thread(number);
+
+        if (loss != LOSS_NONE)
+            return loss;
+    } else if (search != THREAD_ABSENT) {
+        return LOSS_THREAD_NOT_FOUND;
+    }
+
+    if (walk->interpreter == main_interpreter)
+        return LOSS_NONE;
+    if (!read_target(&walk->interpreter, sizeof(walk->interpreter),
+                     walk->interpreter + walk->layout.interpreter_next))
+        return LOSS_UNREADABLE;
+    return walk->interpreter ? STEP_AGAIN : LOSS_NONE;
+}
+
+/* Returns an enum loss. */
+WALK_GLOBAL int walk_interpreters(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+    uint64_t heads[2] = {0};
+
+    if (!walk)
+        return LOSS_UNREADABLE;
+
+    bool readable = read_target(heads, walk->layout.flags & LAYOUT_MAIN_AFTER_HEAD ? 16 : 8,
+                                walk->target.interpreters);
+
+    walk->interpreter = heads[0];
+    walk->no_interpreter = !heads[0];
+    if (walk->no_interpreter)
+        return readable ? LOSS_NONE : LOSS_UNREADABLE;
+    for (int i = 0; i < MAX_INTERPRETERS; i++) {
+        int result = step_interpreter(number, heads[1]);
+
+        if (result != STEP_AGAIN)
+            return result;
+    }
+    return LOSS_THREAD_NOT_FOUND;
+}
+
+/* Sets the results in the walk, whose first members the caller has filled. */
+WALK_INLINE void walk_stack(uint32_t number, struct walk *walk)
+{
+    struct stack_record *stack = &walk->stack;
+
+    walk->key_seed = hash_add(hash_of(walk->target.id), walk->epoch);
+    walk->hash = 0;
+    walk->thread_id = 0;
+    walk->new_thread = false;
+    if (walk->target.scan_debt > 0)
+        walk->target.scan_debt -= SCAN_ALLOWANCE;
+    stack->depth = 0;
+    stack->loss = walk_interpreters(number);
+
+    walk->stack_id = stack->loss;
+    if (stack->depth == 0 || stack->loss == LOSS_RING_FULL)
+        return;
+    walk->target.depth = stack->depth;
+    walk->stack_id = hash_add(walk->hash, stack->loss) | 1ULL << 63;
+    if (was_sent(walk->stack_id))
+        return;
+
+    stack->header =
+        (struct record_header){RECORD_STACK, walk->epoch, walk->stack_id, walk->target.id};
+    if (send_record(stack,
+                    offsetof(struct stack_record, frames) +
+                        at_most(stack->depth, MAX_FRAMES) * sizeof(struct record_frame),
+                    false))
+        mark_sent(walk->stack_id);
+    else
+        walk->stack_id = LOSS_RING_FULL;
+}

@@ -1,0 +1,32 @@
+/* The BPF program's settings, and the words that both sides use while it runs. */
+#pragma once
+
+#include "fixed.h"
+
+/* Fixed before loading, so that the verifier drops what they rule out. */
+struct settings {
+    uint32_t max_depth;
+    uint32_t wake_bytes; /* user space is woken when the ring of records holds this much */
+    uint8_t all;         /* every new process is a target */
+    uint8_t padding[3];
+};
+ASSERT_SIZE(struct settings, 12);
+
+#define EVENT_RING_BYTES (256 << 10)
+#define PLAIN_PROGRAM_SLOTS 256
+
+struct control {
+    /* Written by user space. */
+    uint32_t generation; /* which count table of each CPU is in use */
+    uint32_t epoch;      /* a new one makes every stack and code object be sent again */
+
+    /* Written by the BPF program. */
+    uint64_t pid_namespace; /* ours, as a kernel address */
+    uint64_t pid_level;     /* how deeply it is nested */
+    uint64_t events_lost;
+    uint64_t targets_dropped;
+
+    /* Keys of programs that were not Python. Their exec wakes nobody; a first tick still does. */
+    uint64_t plain_programs[PLAIN_PROGRAM_SLOTS];
+};
+ASSERT_SIZE(struct control, 40 + 8 * PLAIN_PROGRAM_SLOTS);

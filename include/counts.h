@@ -1,0 +1,40 @@
+/*
+ * Where samples are counted. Each CPU has two tables: the BPF program adds to one while user space
+ * empties the other, so neither side takes a lock.
+ */
+#pragma once
+
+#include "fixed.h"
+#include "loss.h"
+
+#define COUNT_TABLE_ENTRIES 2048
+#define COUNT_INDEX_SLOTS 4096
+
+/* A stack id below this has no frames. It is an enum loss, and LOSS_NONE means no Python frame. */
+#define FIRST_STACK_ID 64
+_Static_assert(LOSS_COUNT <= FIRST_STACK_ID, "losses are stack ids");
+
+struct count {
+    uint64_t stack;
+    uint64_t process;
+    uint64_t thread_id; /* PyThreadState.thread_id, or 0 */
+    uint32_t tid;
+    uint32_t samples;
+};
+ASSERT_SIZE(struct count, 32);
+
+struct count_totals {
+    uint32_t used;     /* entries */
+    uint32_t overflow; /* samples that found the table full */
+    uint64_t bpf_ns;
+    uint64_t first_stack_ns;
+};
+
+struct count_table {
+    struct count_totals totals; /* zeroing them empties the table */
+    uint8_t padding[40];
+    /* Leads from a hash to a likely entry. A stale slot only makes a second entry for one key. */
+    uint16_t index[COUNT_INDEX_SLOTS];
+    struct count entries[COUNT_TABLE_ENTRIES];
+};
+ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 32 * COUNT_TABLE_ENTRIES);

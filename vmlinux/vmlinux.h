@@ -1,0 +1,109 @@
+/*
+ * The kernel types that the BPF program uses. Structs name only the members that it reads, and
+ * libbpf finds their offsets in the running kernel's BTF.
+ */
+#pragma once
+
+/* What libbpf's helper declarations expect. */
+typedef unsigned char __u8;
+typedef unsigned short __u16;
+typedef short __s16;
+typedef unsigned int __u32;
+typedef int __s32;
+typedef unsigned long long __u64;
+typedef long long __s64;
+typedef __u16 __be16;
+typedef __u32 __be32;
+typedef __u32 __wsum;
+
+/* Part of the kernel's stable interface. */
+enum {
+    BPF_MAP_TYPE_HASH = 1,
+    BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_RINGBUF = 27
+};
+enum {
+    BPF_ANY = 0,
+    BPF_F_MMAPABLE = 1 << 10
+};
+enum {
+    BPF_RB_NO_WAKEUP = 1,
+    BPF_RB_FORCE_WAKEUP = 2
+};
+enum {
+    BPF_RB_AVAIL_DATA = 0
+};
+
+struct bpf_raw_tracepoint_args {
+    __u64 args[2];
+};
+
+#define PF_EXITING 0x4
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct pid_namespace;
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct super_block {
+    __u32 s_dev;
+};
+
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    long long i_size;
+    __u32 i_generation;
+};
+
+struct file {
+    struct inode *f_inode;
+};
+
+struct mm_struct {
+    unsigned long exec_vm;
+    struct file *exe_file;
+};
+
+struct signal_struct {
+    atomic_t live;
+};
+
+struct thread_struct {
+#if defined(TARGET_x86_64)
+    unsigned long fsbase;
+#elif defined(TARGET_aarch64)
+    struct {
+        unsigned long tp_value;
+    } uw;
+#else
+#error "only x86-64 and arm64 are supported"
+#endif
+};
+
+struct task_struct {
+    unsigned int flags;
+    unsigned int in_execve : 1;
+    int pid;
+    int tgid;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct thread_struct thread;
+};
+
+#pragma clang attribute pop
