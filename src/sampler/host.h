@@ -1,0 +1,31 @@
+/* What the host must offer for sampling, as checks that each know their remedy. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* In the order in which an obstacle is best reported. */
+enum host_check {
+    HOST_PRIVILEGE,
+    HOST_PID_NAMESPACE,
+    HOST_KERNEL,
+    HOST_BTF,
+    HOST_MEMLOCK,
+    HOST_LOCKDOWN,
+    HOST_PERF_EVENTS,
+    HOST_CHECK_COUNT,
+};
+
+struct host_finding {
+    const char *key; /* for scripts: "btf" */
+    bool ok;
+    char detail[320];   /* what was found, or the cause; a clause without a full stop */
+    const char *remedy; /* sentences; "" if ok */
+};
+
+/* HOST_MEMLOCK raises our own limit, where the kernel needs that. */
+void host_check(enum host_check check, bool allow_unsafe_kernel, struct host_finding *out);
+
+/* Reports the first obstacle. */
+int host_require(bool allow_unsafe_kernel, struct error *error);

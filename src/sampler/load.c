@@ -1,0 +1,129 @@
+/* From the embedded object to attached programs. */
+#include "sampler/load.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "control.h"
+#include "sampler.skel.h"
+
+#define MIN_RECORD_RING_BYTES (1U << 20)
+#define MAX_RECORD_RING_BYTES (16U << 20)
+#define RECORD_RING_BYTES_PER_CPU (128U << 10)
+#define VERIFIER_LOG_STATISTICS 4
+
+DEFINE_CLEANUP(struct sampler_bpf, sampler_bpf__destroy)
+
+/* libbpf's own account of a failure, with the verifier's log, is shown under -v. */
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (level != LIBBPF_WARN || !log_enabled(LOG_LEVEL_DEBUG))
+        return 0;
+    return vfprintf(stderr, format, arguments);
+}
+
+static uint32_t record_ring_bytes(int cpu_count)
+{
+    uint32_t bytes = MIN_RECORD_RING_BYTES;
+
+    while (bytes < MAX_RECORD_RING_BYTES && bytes / RECORD_RING_BYTES_PER_CPU < (uint32_t)cpu_count)
+        bytes *= 2;
+    return bytes;
+}
+
+static void configure(struct sampler_bpf *bpf, const struct sampler_config *config, int cpu_count)
+{
+    uint32_t ring_bytes = record_ring_bytes(cpu_count);
+
+    bpf->rodata->settings = (struct settings){
+        .max_depth = config->max_depth,
+        .wake_bytes = ring_bytes / 4,
+        .all = config->all,
+    };
+    bpf_map__set_max_entries(bpf->maps.walks, (uint32_t)cpu_count);
+    bpf_map__set_max_entries(bpf->maps.count_tables, 2 * (uint32_t)cpu_count);
+    bpf_map__set_max_entries(bpf->maps.targets, config->max_targets);
+    bpf_map__set_max_entries(bpf->maps.events, EVENT_RING_BYTES);
+    bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
+    bpf_program__set_autoattach(bpf->progs.find_namespace, false);
+}
+
+static void print_verifier_counts(const char *log)
+{
+    const char *counts = strstr(log, "processed ");
+
+    if (counts)
+        log_debug("verifier: %.*s", (int)strcspn(counts, "\n"), counts);
+}
+
+static int load(struct sampler_bpf *bpf)
+{
+    char log[4096] = "";
+
+    /* The statistics alone fit; a refusal is explained by the last lines that libbpf prints. */
+    if (log_enabled(LOG_LEVEL_DEBUG)) {
+        bpf_program__set_log_level(bpf->progs.on_tick, VERIFIER_LOG_STATISTICS);
+        bpf_program__set_log_buf(bpf->progs.on_tick, log, sizeof(log));
+    }
+
+    int result = sampler_bpf__load(bpf);
+
+    if (result == 0)
+        print_verifier_counts(log);
+    else if (log[0])
+        log_debug("verifier: %s", log);
+    return result;
+}
+
+int load_programs(const struct sampler_config *config, int cpu_count, struct sampler_bpf **out,
+                  struct error *error)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+
+    libbpf_set_print(print_libbpf);
+
+    auto_with(sampler_bpf__destroyp) struct sampler_bpf *bpf = sampler_bpf__open();
+
+    if (!bpf)
+        return error_no_memory(error);
+    configure(bpf, config, cpu_count);
+
+    int result = load(bpf);
+
+    if (result == 0)
+        result = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_namespace), &run);
+    if (result == 0)
+        result = sampler_bpf__attach(bpf);
+    if (result < 0)
+        return error_set(error, result,
+                         "the kernel refused the BPF program (%s). It needs Linux 5.10 or later. "
+                         "Run `pyspybpf doctor`, or add -v for the kernel's reason.",
+                         strerror(-result));
+    *out = take_ptr(bpf);
+    return 0;
+}
+
+uint64_t load_map_bytes(const struct sampler_bpf *bpf)
+{
+    /* What a hash map adds to a key and value: the element's links and hash, and a bucket. */
+    enum {
+        HASH_ENTRY_OVERHEAD = 64
+    };
+    const struct bpf_map *map;
+    uint64_t bytes = 0;
+
+    bpf_object__for_each_map(map, bpf->obj)
+    {
+        uint64_t entry_bytes = (bpf_map__value_size(map) + 7) & ~7U;
+
+        if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+            entry_bytes = 1;
+        else if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
+            entry_bytes += ((bpf_map__key_size(map) + 7) & ~7U) + HASH_ENTRY_OVERHEAD;
+        bytes += entry_bytes * bpf_map__max_entries(map);
+    }
+    return bytes;
+}

@@ -1,0 +1,266 @@
+/* Reads the rings and the count tables, and writes the tables that steer the BPF program. */
+#include "sampler/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "control.h"
+#include "sampler.skel.h"
+#include "sampler/load.h"
+#include "sampler/timers.h"
+
+/* A ring is left after this many entries, so that a flood cannot starve the event loop. */
+#define MAX_ENTRIES_PER_POLL 65536
+
+struct sampler {
+    struct sampler_config config;
+    struct sampler_bpf *bpf;
+    volatile struct control *control;
+    int cpu_count;
+    struct timers *timers;
+
+    struct ring_buffer *events;
+    struct ring_buffer *records;
+    int epoll_fd;
+    int poll_budget;
+    struct count_table *tables; /* two for each CPU */
+    struct sampler_stats stats;
+
+    struct layout layouts[MAX_LAYOUTS];
+    uint32_t layout_count;
+};
+
+static size_t tables_bytes(const struct sampler *sampler)
+{
+    return 2 * (size_t)sampler->cpu_count * sizeof(struct count_table);
+}
+
+static int take_event(void *context, void *data, size_t bytes)
+{
+    struct sampler *sampler = context;
+
+    if (bytes == sizeof(struct event))
+        sampler->config.on_event(sampler->config.context, data);
+    return --sampler->poll_budget > 0 ? 0 : -EAGAIN;
+}
+
+static int take_record(void *context, void *data, size_t bytes)
+{
+    struct sampler *sampler = context;
+
+    /* The fork that made the record's process may have come since the events were read. */
+    ring_buffer__consume(sampler->events);
+    sampler->config.on_record(sampler->config.context, data, bytes);
+    return --sampler->poll_budget > 0 ? 0 : -EAGAIN;
+}
+
+static int open_ring(struct sampler *sampler, const struct bpf_map *map, ring_buffer_sample_fn take,
+                     struct ring_buffer **out)
+{
+    /* On the edge, since entries that asked for no wake-up also make a ring readable. */
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+
+    *out = ring_buffer__new(bpf_map__fd(map), take, sampler, NULL);
+    if (!*out || epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, bpf_map__fd(map), &interest) < 0)
+        return -errno;
+    return 0;
+}
+
+static int map_outputs(struct sampler *sampler)
+{
+    void *tables = mmap(NULL, tables_bytes(sampler), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(sampler->bpf->maps.count_tables), 0);
+
+    if (tables == MAP_FAILED)
+        return -errno;
+    sampler->tables = tables;
+    sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (sampler->epoll_fd < 0)
+        return -errno;
+
+    int result = open_ring(sampler, sampler->bpf->maps.events, take_event, &sampler->events);
+
+    if (result < 0)
+        return result;
+    return open_ring(sampler, sampler->bpf->maps.records, take_record, &sampler->records);
+}
+
+int sampler_open(const struct sampler_config *config, struct sampler **out, struct error *error)
+{
+    auto_with(sampler_freep) struct sampler *sampler = calloc(1, sizeof(*sampler));
+
+    if (!sampler)
+        return error_no_memory(error);
+    sampler->config = *config;
+    sampler->epoll_fd = -1;
+    sampler->cpu_count = libbpf_num_possible_cpus();
+    if (sampler->cpu_count < 0)
+        return error_set(error, sampler->cpu_count,
+                         "cannot read /sys/devices/system/cpu/possible (%s). Mount /sys.",
+                         strerror(-sampler->cpu_count));
+
+    int result = load_programs(config, sampler->cpu_count, &sampler->bpf, error);
+
+    if (result < 0)
+        return result;
+    sampler->control = &sampler->bpf->bss->control;
+    sampler->stats.map_bytes = load_map_bytes(sampler->bpf);
+    result = map_outputs(sampler);
+    if (result < 0)
+        return error_set(error, result, "cannot map the sampler's output (%s). Check `ulimit -a`.",
+                         strerror(-result));
+    *out = take_ptr(sampler);
+    return 0;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    sampler_stop(sampler);
+    ring_buffer__free(sampler->events);
+    ring_buffer__free(sampler->records);
+    closep(&sampler->epoll_fd);
+    if (sampler->tables)
+        munmap(sampler->tables, tables_bytes(sampler));
+    sampler_bpf__destroy(sampler->bpf);
+    free(sampler);
+}
+
+int sampler_start(struct sampler *sampler, struct error *error)
+{
+    int result = timers_start(bpf_program__fd(sampler->bpf->progs.on_tick), sampler->cpu_count,
+                              sampler->config.rate_hz, &sampler->timers);
+
+    if (result < 0)
+        return error_set(error, result, "cannot start the timers (%s). Run `pyspybpf doctor`.",
+                         strerror(-result));
+    return 0;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    timers_free(take_ptr(sampler->timers));
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+    return sampler->epoll_fd;
+}
+
+void sampler_poll(struct sampler *sampler)
+{
+    struct epoll_event edges[2];
+
+    epoll_wait(sampler->epoll_fd, edges, ARRAY_SIZE(edges), 0);
+    sampler->poll_budget = MAX_ENTRIES_PER_POLL;
+    ring_buffer__consume(sampler->events);
+    ring_buffer__consume(sampler->records);
+}
+
+static void empty_table(struct sampler *sampler, struct count_table *table)
+{
+    struct sampler_stats *stats = &sampler->stats;
+    struct count_totals totals = table->totals;
+
+    for (uint32_t i = 0; i < totals.used; i++)
+        sampler->config.on_count(sampler->config.context, &table->entries[i]);
+    stats->overflow += totals.overflow;
+    stats->bpf_ns += totals.bpf_ns;
+    if (totals.first_stack_ns &&
+        (!stats->first_stack_ns || totals.first_stack_ns < stats->first_stack_ns))
+        stats->first_stack_ns = totals.first_stack_ns;
+    table->totals = (struct count_totals){0};
+}
+
+void sampler_drain(struct sampler *sampler)
+{
+    uint32_t filled = __atomic_fetch_add(&sampler->control->generation, 1, __ATOMIC_SEQ_CST) % 2;
+
+    if (sampler->timers)
+        timers_synchronise(sampler->timers);
+    sampler_poll(sampler);
+    for (int cpu = 0; cpu < sampler->cpu_count; cpu++)
+        empty_table(sampler, &sampler->tables[2 * (size_t)cpu + filled]);
+}
+
+uint64_t sampler_drain_interval_ns(const struct sampler *sampler)
+{
+    uint64_t half_full_ns = NS_PER_SECOND * (COUNT_TABLE_ENTRIES / 2) / sampler->config.rate_hz;
+
+    return half_full_ns < NS_PER_SECOND ? half_full_ns : NS_PER_SECOND;
+}
+
+uint32_t sampler_next_epoch(struct sampler *sampler)
+{
+    return ++sampler->control->epoch;
+}
+
+void sampler_get_stats(const struct sampler *sampler, struct sampler_stats *out)
+{
+    *out = sampler->stats;
+    out->events_lost = sampler->control->events_lost;
+    out->targets_dropped = sampler->control->targets_dropped;
+}
+
+int sampler_get_target(const struct sampler *sampler, pid_t pid, struct target *out)
+{
+    return bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid, out);
+}
+
+static int put_target(struct sampler *sampler, const struct target *target, uint64_t condition)
+{
+    uint32_t pid = target_id_pid(target->id);
+
+    return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid, target, condition);
+}
+
+int sampler_add_target(struct sampler *sampler, const struct target *target)
+{
+    int result = put_target(sampler, target, BPF_NOEXIST);
+
+    if (result == -E2BIG)
+        __atomic_fetch_add(&sampler->control->targets_dropped, 1, __ATOMIC_RELAXED);
+    return result;
+}
+
+int sampler_update_target(struct sampler *sampler, const struct target *target)
+{
+    return put_target(sampler, target, BPF_EXIST);
+}
+
+void sampler_remove_target(struct sampler *sampler, pid_t pid)
+{
+    bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid);
+}
+
+int sampler_intern_layout(struct sampler *sampler, const struct layout *layout)
+{
+    uint32_t index = 0;
+
+    while (index < sampler->layout_count &&
+           memcmp(&sampler->layouts[index], layout, sizeof(*layout)) != 0)
+        index++;
+    if (index < sampler->layout_count)
+        return (int)index;
+    if (index == MAX_LAYOUTS ||
+        bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.layouts), &index, layout, BPF_ANY) < 0)
+        return -ENOSPC;
+    sampler->layouts[sampler->layout_count++] = *layout;
+    return (int)index;
+}
+
+void sampler_mark_program(struct sampler *sampler, uint64_t key, bool plain)
+{
+    volatile uint64_t *slot = &sampler->control->plain_programs[key % PLAIN_PROGRAM_SLOTS];
+
+    if (plain)
+        *slot = key;
+    else if (*slot == key)
+        *slot = 0;
+}

@@ -1,0 +1,74 @@
+/* The loaded BPF program: its timers, its table of targets, and what it counts and sends. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "counts.h"
+#include "layout.h"
+#include "records.h"
+#include "target.h"
+
+struct sampler_config {
+    uint32_t rate_hz;
+    uint32_t max_depth;
+    uint32_t max_targets;
+    bool all; /* every process that starts becomes a target */
+
+    /* What the handlers are given is valid only during the call. They must not poll or drain. */
+    void (*on_event)(void *context, const struct event *event);
+    void (*on_record)(void *context, const struct record_header *record, size_t bytes);
+    void (*on_count)(void *context, const struct count *count);
+    void *context;
+};
+
+struct sampler_stats {
+    uint64_t overflow; /* samples that found their table full */
+    uint64_t bpf_ns;
+    uint64_t first_stack_ns;
+    uint64_t map_bytes;
+    uint64_t events_lost;
+    uint64_t targets_dropped;
+};
+
+struct sampler;
+
+/* Loads the programs, and starts to follow fork, exec and exit. The caller has checked the host. */
+int sampler_open(const struct sampler_config *config, struct sampler **out, struct error *error);
+void sampler_free(struct sampler *sampler);
+DEFINE_CLEANUP(struct sampler, sampler_free)
+
+int sampler_start(struct sampler *sampler, struct error *error);
+void sampler_stop(struct sampler *sampler);
+
+/* Readable when something should be handled before the next drain. */
+int sampler_fd(const struct sampler *sampler);
+/* Handles the waiting events, and then the records, each after the events that preceded it. */
+void sampler_poll(struct sampler *sampler);
+/* Polls, and hands over what was counted since the last call. */
+void sampler_drain(struct sampler *sampler);
+/* Draining this often, no table can fill up. */
+uint64_t sampler_drain_interval_ns(const struct sampler *sampler);
+
+/* Makes the program send every stack and code object anew, under new ids. Returns the epoch. */
+uint32_t sampler_next_epoch(struct sampler *sampler);
+
+void sampler_get_stats(const struct sampler *sampler, struct sampler_stats *out);
+
+/* Returns -ENOENT if the process is no target. */
+int sampler_get_target(const struct sampler *sampler, pid_t pid, struct target *out);
+/* Returns -EEXIST if it already is one, and -E2BIG if the table is full. */
+int sampler_add_target(struct sampler *sampler, const struct target *target);
+/* Returns -ENOENT if the process has ended. */
+int sampler_update_target(struct sampler *sampler, const struct target *target);
+void sampler_remove_target(struct sampler *sampler, pid_t pid);
+
+/* The index for a target's `layout`, or -ENOSPC. */
+int sampler_intern_layout(struct sampler *sampler, const struct layout *layout);
+
+/* Says whether the exec of the program with this key can wait for its first tick. */
+void sampler_mark_program(struct sampler *sampler, uint64_t key, bool plain);
