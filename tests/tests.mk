@@ -15,7 +15,7 @@ UNIT_ARCHIVE := $(BUILD)/tests/libsupport.a
 UNIT_INCLUDES := -Ibpf -Itests/unit
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: pythons python-musl test test-unit test-e2e test-tools test-programs test-all
+.PHONY: pythons python-musl test test-unit test-e2e test-tools test-programs test-all test-fresh
 
 pythons: | $(AFTER_SETUP) ## install every supported CPython, with micromamba
 	tests/install-pythons.sh $(PYSPYBPF_PYTHONS)
@@ -40,6 +40,9 @@ test-all: pythons python-musl test-programs ## run every test: slow ones and all
 	$(Q)$(MAKE) --no-print-directory test-unit
 	$(call run_pytest,tests/e2e)
 	$(Q)$(MAKE) --no-print-directory test-vm KERNELS='5.10 6.1 6.12 arm64'
+
+test-fresh: | $(AFTER_SETUP) ## follow the README on a new Debian 12, in a folder
+	tests/fresh-debian.sh 'make setup run ARGS="-d 2" && make setup test'
 
 $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/tools/%.o: ALL_CPPFLAGS += $(UNIT_INCLUDES)
 
