@@ -5,6 +5,7 @@ CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
 VERSION := 0.1.0
 
 PROGRAM := $(BUILD)/pyspybpf
@@ -37,12 +38,15 @@ $(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(1) $(ALL_LDLIBS)
 endef
 
 .DELETE_ON_ERROR:
-.PHONY: all run clean help setup
+.PHONY: all run install clean help setup FORCE
 
 all: $(PROGRAM) ## build build/pyspybpf
 
 run: $(PROGRAM) ## profile the host; ARGS= passes options
 	$(PROGRAM) --all $(ARGS)
+
+install: $(PROGRAM) ## copy the program to PREFIX/bin, under DESTDIR if given
+	install -D -m 755 $(PROGRAM) $(DESTDIR)$(PREFIX)/bin/pyspybpf
 
 setup: ## install the Debian packages that the other goals need; alone, those to build and test
 	tests/install-packages.sh $(SETS)
@@ -53,11 +57,12 @@ clean: ## remove what was built
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
-	@echo 'Variables: V=1, SANITIZE=1, BUILD=folder, CC=compiler, ARGS=options'
+	@echo 'Variables: V=1, SANITIZE=1, STATIC=1, BUILD=folder, CC=compiler, ARGS=options'
 
 # The set of packages that a goal needs; a goal that has no row needs "test".
 SET_all := build
 SET_run := build
+SET_install := build
 SET_lint := lint
 SET_format := lint
 SET_test-vm := vm
@@ -76,7 +81,13 @@ $(PROGRAM): $(BUILD)/obj/src/cli/main.o $(ARCHIVE)
 $(ARCHIVE): $(filter-out %/cli/main.o,$(OBJECTS))
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/obj/%.o: %.c Makefile | $(AFTER_SETUP)
+# Rewritten only when it would differ, so that SANITIZE=1 or another compiler rebuilds everything.
+$(BUILD)/options: export OPTIONS = $(CC) $(CPPFLAGS) $(ALL_CFLAGS) $(LDFLAGS) $(STATIC)
+$(BUILD)/options: FORCE
+	@mkdir -p $(@D)
+	@echo "$$OPTIONS" | cmp -s - $@ || echo "$$OPTIONS" >$@
+
+$(BUILD)/obj/%.o: %.c Makefile $(BUILD)/options | $(AFTER_SETUP)
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<

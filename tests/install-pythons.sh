@@ -1,10 +1,16 @@
 #!/bin/sh
 # Installs the interpreter matrix from conda-forge into FOLDER, and beside it the profilers that
 # the benchmarks compare with and PyInstaller. What is already there is left alone.
+# With --arm64 it installs only the arm64 guest's interpreters.
 set -eu
 
+options=
+if [ "${1-}" = --arm64 ]; then
+    options='--platform linux-aarch64 --no-pyc'
+    shift
+fi
 if [ $# -ne 1 ]; then
-    echo "usage: $0 FOLDER" >&2
+    echo "usage: $0 [--arm64] FOLDER" >&2
     exit 2
 fi
 pythons=$(realpath -m "$1")
@@ -23,14 +29,31 @@ environment() {
         exit 1
     fi
     echo "Installing $* into $prefix"
-    micromamba create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$@"
+    # micromamba refuses a folder that lacks this, as one does whose download failed.
+    mkdir -p "$prefix/conda-meta"
+    # shellcheck disable=SC2086 # a list of words
+    if ! log=$(micromamba create --yes --prefix "$prefix" $options --override-channels \
+        -c conda-forge "$@" 2>&1); then
+        echo "$log" | tail -n 20 >&2
+        exit 1
+    fi
 }
 
-for version in 2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15; do
-    environment "$pythons/$version" python "python=$version"
-done
-for version in 3.13 3.14; do
-    environment "$pythons/${version}t" python "python-freethreading=$version"
-done
-environment "$pythons/../peers" py-spy py-spy austin
+interpreters() {
+    for version in "$@"; do
+        case $version in
+        *t) environment "$pythons/$version" python "python-freethreading=${version%t}" ;;
+        *) environment "$pythons/$version" python "python=$version" ;;
+        esac
+    done
+}
+
+if [ -n "$options" ]; then
+    interpreters 3.10 3.12 3.14 3.14t
+    exit
+fi
+interpreters 2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
+# Apart, since Austin's dependencies would hold py-spy at an old version.
+environment "$pythons/../peers" austin austin
+environment "$pythons/../py-spy" py-spy py-spy
 environment "$pythons/../pyinstaller" pyinstaller python=3.12 pyinstaller

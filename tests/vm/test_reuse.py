@@ -21,7 +21,7 @@ def test_a_reused_pid(lab, python):
         run() {{ echo 4999 >/proc/sys/kernel/ns_last_pid; "$1" "$0" "$2" +{SECONDS}; }}
         run "$1" first; run "$2" second; run "$1" third; exit"""
     recorder = lab.recorder("--", "sh", "-c", script, WORKLOADS / "job.py", python,
-                            need_python("3.8"), rate_hz=RATE_HZ)
+                            need_python("3.10"), rate_hz=RATE_HZ)
     truths = [recorder.receive() for _ in range(3)]
     assert truths[0]["pid"] == truths[1]["pid"] or truths[1]["pid"] == truths[2]["pid"]
     assert_apart(recorder.finish(), truths)

@@ -9,8 +9,9 @@ from checks import RATE_HZ, SECONDS, assert_right
 from support.paths import WORKLOADS
 from support.pythons import FAMILIES
 
-# The arm64 guest has a root of its own, with Debian's interpreter alone.
-PYTHONS = FAMILIES if platform.machine() == "x86_64" else ("debian",)
+# The arm64 guest has a root of its own, with fewer interpreters (see install-pythons.sh).
+ARM64_PYTHONS = ("3.10", "debian", "3.12", "3.14", "3.14t")
+PYTHONS = FAMILIES if platform.machine() == "x86_64" else ARM64_PYTHONS
 
 
 def test_the_verifier_accepts_every_program(target, summary):
@@ -25,7 +26,7 @@ def test_a_stack_is_the_one_that_the_interpreter_reports(lab, python):
     assert_right(recording.stacks, truth)
 
 
-@pytest.mark.pythons(*(name for name in ("3.8", "debian") if name in PYTHONS))
+@pytest.mark.pythons("3.10", "debian")
 def test_1024_frames_are_whole(lab, python):
     child = lab.start(python, "deep.py", "calls", 1024, SECONDS)
     recording, truth = lab.record(child, rate_hz=RATE_HZ)

@@ -8,12 +8,12 @@ ARM64_ROOT := $(PYSPYBPF_CACHE)/roots/arm64
 ARM64_PACKAGES = dash coreutils mount util-linux iproute2 python3-pytest \
 	$(shell tests/install-packages.sh --list-libraries)
 
-.PHONY: test-vm vm-programs arm64
+.PHONY: test-vm vm-programs arm64 arm64-guest
 
 vm-programs: $(VM_PROGRAMS)
 
 test-vm: export GUEST_COMMAND = $(GUEST_PYTEST)
-test-vm: $(VM_PROGRAMS) $(filter arm64,$(KERNELS)) ## test in QEMU guests; KERNELS= chooses
+test-vm: $(VM_PROGRAMS) $(if $(filter arm64,$(KERNELS)),arm64-guest) ## test in QEMU guests; KERNELS= chooses
 	@failed=; for kernel in $(KERNELS); do \
 		echo "Booting the $$kernel guest"; \
 		tests/vm/guest.py $$kernel --build $(BUILD) --timeout 1800 "$$GUEST_COMMAND" || \
@@ -32,3 +32,6 @@ arm64: | $(AFTER_SETUP) ## cross-build build/arm64/pyspybpf
 		AR=aarch64-linux-gnu-ar CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
 		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
 			PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig $(PKG_CONFIG)'
+
+arm64-guest: arm64
+	$(Q)tests/install-pythons.sh --arm64 $(ARM64_ROOT)$(PYSPYBPF_PYTHONS)
