@@ -76,7 +76,7 @@ WALK_INLINE bool publish_code(uint32_t number, struct walk *walk)
 {
     struct code_record *record = &walk->record;
 
-    copy_module(number);
+    copy_module(number, walk);
     walk->code.id =
         hash_add(hash_add(walk->code.hash, walk->target.family), walk->epoch) | 1ULL << 63;
     if (was_sent(walk->code.id))

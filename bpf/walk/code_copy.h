@@ -146,14 +146,9 @@ WALK_INLINE uint64_t first_global(struct walk *walk)
 }
 
 /* Appends the module's name where it is the first global, as it is in every imported module. */
-WALK_GLOBAL int copy_module(uint32_t number)
+WALK_INLINE void copy_module(uint32_t number, struct walk *walk)
 {
-    struct walk *walk = walk_at(number);
     uint64_t entry[2];
-
-    if (!walk)
-        return 0;
-
     struct record_part *parts = walk->record.parts;
     uint64_t start = walk->code.data_bytes, address = first_global(walk);
 
@@ -163,11 +158,10 @@ WALK_GLOBAL int copy_module(uint32_t number)
         if (parts[CODE_PART_GLOBAL_KEY].copied_bytes == 8 &&
             field64(walk->record.data + at_most(start, CODE_MAX_DATA_BYTES), 0) == DUNDER_NAME) {
             add_part(number, walk, CODE_PART_GLOBAL_VALUE, entry[1]);
-            return 0;
+            return;
         }
     }
     walk->code.incomplete = true;
-    return 0;
 }
 
 /* Before 3.11, notes what may be `self` or `cls`. An argument that a closure uses is in a cell. */

@@ -146,13 +146,8 @@ WALK_GLOBAL int walk_frames(uint32_t number)
  * 3.11 and 3.12 publish a new _PyCFrame before they fill it, so its frame may be left over from an
  * earlier call. Such a frame does not lead to the outer _PyCFrame's, which is then the true leaf.
  */
-WALK_GLOBAL int walk_thread(uint32_t number)
+WALK_INLINE int walk_thread(uint32_t number, struct walk *walk)
 {
-    struct walk *walk = walk_at(number);
-
-    if (!walk)
-        return LOSS_UNREADABLE;
-
     const struct layout *layout = &walk->layout;
     uint64_t hash = walk->hash;
     uint32_t depth = walk->stack.depth;

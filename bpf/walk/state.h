@@ -5,6 +5,7 @@
  * The walkers compile for BPF and for the host. On Linux 5.10 a loop reaches 1,024 frames only if
  * its body is a global function, which the verifier checks once and which takes only scalars. So
  * each step takes the number of a struct walk, and all that a loop carries lies in that struct.
+ * Calls may nest eight deep, which the way to hash_block() reaches.
  */
 #pragma once
 

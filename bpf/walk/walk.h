@@ -25,7 +25,7 @@ WALK_GLOBAL int step_interpreter(uint32_t number, uint64_t main_interpreter)
     if (search == THREAD_FOUND) {
         walk->thread_id = thread_field(walk, walk->layout.thread_id);
 
-        int loss = walk_thread(number);
+        int loss = walk_thread(number, walk);
 
         if (loss != LOSS_NONE)
             return loss;

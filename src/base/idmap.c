@@ -88,3 +88,13 @@ struct idmap_entry *idmap_from(const struct idmap *map, size_t index)
     }
     return NULL;
 }
+
+void idmap_remove_if(struct idmap *map, bool (*condemn)(struct idmap_entry *entry, void *context),
+                     void *context)
+{
+    /* A removal moves a later entry into the slot. */
+    for (size_t i = 0; i < map->capacity; i++) {
+        while (map->slots[i].id && condemn(&map->slots[i], context))
+            idmap_remove(map, map->slots[i].id);
+    }
+}

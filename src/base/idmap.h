@@ -1,6 +1,7 @@
 /* A hash map from nonzero 64-bit ids to numbers or pointers. Looking up never allocates. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,6 +29,9 @@ struct idmap_entry *idmap_find(const struct idmap *map, uint64_t id);
 struct idmap_entry *idmap_insert(struct idmap *map, uint64_t id);
 
 void idmap_remove(struct idmap *map, uint64_t id);
+/* Removes the entries that `condemn` returns true for. It may be asked twice about one it keeps. */
+void idmap_remove_if(struct idmap *map, bool (*condemn)(struct idmap_entry *entry, void *context),
+                     void *context);
 
 static inline void *idmap_pointer(const struct idmap *map, uint64_t id)
 {

@@ -187,17 +187,16 @@ static void check_perf_events(struct host_finding *finding)
 /* Before 5.11, maps count against RLIMIT_MEMLOCK. */
 static void check_memlock(struct host_finding *finding)
 {
-    enum {
-        PROBE_VALUE_BYTES = 4096,
-        PROBE_VALUES = 16
-    };
+    /* Not made through libbpf, which would raise the limit first. */
+    const struct {
+        uint32_t type, key_bytes, value_bytes, entries;
+    } map = {BPF_MAP_TYPE_ARRAY, 4, 8, 1};
     struct rlimit before, raised = {RLIM_INFINITY, RLIM_INFINITY};
 
     getrlimit(RLIMIT_MEMLOCK, &before);
     setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){0, before.rlim_max});
 
-    auto_close int map_fd =
-        bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, PROBE_VALUE_BYTES, PROBE_VALUES, NULL);
+    auto_close int map_fd = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map));
 
     setrlimit(RLIMIT_MEMLOCK, &before);
     if (map_fd >= 0) {
@@ -231,8 +230,6 @@ void host_check(enum host_check check, bool allow_unsafe_kernel, struct host_fin
         [HOST_PERF_EVENTS] = {"perf_event_paranoid", check_perf_events},
     };
 
-    /* libbpf would otherwise change the limit by itself, at its first call. */
-    libbpf_set_memlock_rlim(0);
     out->key = checks[check].key;
     checks[check].run(out);
     if (check == HOST_KERNEL && allow_unsafe_kernel) {

@@ -1,0 +1,139 @@
+/* One job at a time for a process names all of its threads that are due. */
+#include "capture/namer.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "python/threads.h"
+
+/* Between two jobs a process rests this many times the CPU time that the last one took. */
+#define REST_FACTOR 100
+#define MAX_REST_NS NS_PER_SECOND
+/* A thread may be sampled before `threading` lists it, and may be renamed at any time. */
+#define SECOND_LOOKUP_NS (2 * NS_PER_MS)
+#define REFRESH_NS (10 * NS_PER_SECOND)
+
+struct lookup {
+    struct pool_job job;
+    struct namer *namer;
+    uint64_t process;
+    struct python_runtime runtime;
+    uint64_t hint;
+    uint64_t cost_ns;
+    size_t count;
+    struct python_thread_name threads[];
+};
+
+static void run_lookup(struct pool_job *job)
+{
+    struct lookup *lookup = (struct lookup *)job;
+    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    python_thread_names(&lookup->runtime, (pid_t)target_id_pid(lookup->process), &lookup->hint,
+                        lookup->threads, lookup->count);
+    lookup->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+/* A thread that has ended is no longer listed, and keeps the name it had. */
+static void apply_name(struct thread *thread, char **name, uint64_t now_ns)
+{
+    thread->wanted = false;
+    thread->lookups++;
+    if (*name && !(thread->name && strcmp(thread->name, *name) == 0)) {
+        free(thread->name);
+        thread->name = take_ptr(*name);
+        thread->labels = -1;
+    }
+    thread->next_lookup_ns =
+        now_ns + (!thread->name && thread->lookups == 1 ? SECOND_LOOKUP_NS : REFRESH_NS);
+}
+
+static void apply_lookup(struct lookup *lookup, struct thread_set *threads)
+{
+    uint64_t now_ns = clock_now_ns(), rest_ns = REST_FACTOR * lookup->cost_ns;
+
+    threads->looking = false;
+    threads->hint = lookup->hint;
+    threads->next_lookup_ns = now_ns + (rest_ns < MAX_REST_NS ? rest_ns : MAX_REST_NS);
+    for (size_t i = 0; i < lookup->count; i++) {
+        struct python_thread_name *found = &lookup->threads[i];
+        struct thread *thread = idmap_pointer(&threads->by_tid, (uint64_t)found->tid);
+
+        if (thread && thread->thread_id == found->thread_id)
+            apply_name(thread, &found->name, now_ns);
+    }
+    idmap_for_each(entry, &threads->by_tid) {
+        if (((const struct thread *)entry->pointer)->wanted)
+            schedule_set(&lookup->namer->lookups, lookup->process, threads->next_lookup_ns);
+    }
+}
+
+static void finish_lookup(struct pool_job *job, bool ran)
+{
+    auto_free struct lookup *lookup = (struct lookup *)job;
+    struct tracked *process = tracker_find(lookup->namer->tracker, lookup->process);
+
+    if (process && ran)
+        apply_lookup(lookup, &process->threads);
+    for (size_t i = 0; i < lookup->count; i++)
+        free(lookup->threads[i].name);
+}
+
+static void start_lookup(void *context, uint64_t id)
+{
+    struct namer *namer = context;
+    struct tracked *process = tracker_find(namer->tracker, id);
+
+    if (!process || process->ended || process->state != TARGET_PYTHON || process->threads.looking)
+        return;
+
+    struct thread_set *threads = &process->threads;
+    struct lookup *lookup =
+        malloc(sizeof(*lookup) + threads->by_tid.count * sizeof(lookup->threads[0]));
+
+    if (!lookup)
+        return;
+    *lookup = (struct lookup){
+        .job = {.run = run_lookup, .finish = finish_lookup},
+        .namer = namer,
+        .process = id,
+        .runtime = process->runtime,
+        .hint = threads->hint,
+    };
+    idmap_for_each(entry, &threads->by_tid) {
+        const struct thread *thread = entry->pointer;
+
+        if (thread->wanted)
+            lookup->threads[lookup->count++] = (struct python_thread_name){
+                .thread_id = thread->thread_id, .tid = (pid_t)entry->id};
+    }
+    threads->looking = true;
+    pool_submit(namer->tracker->pool, &lookup->job, false);
+}
+
+bool namer_request(struct namer *namer, struct tracked *process, struct thread *thread,
+                   uint64_t now_ns)
+{
+    struct thread_set *threads = &process->threads;
+
+    if (!thread->thread_id || process->state != TARGET_PYTHON ||
+        (process->ended && !threads->looking))
+        return false;
+    if (!thread->wanted && now_ns >= thread->next_lookup_ns) {
+        thread->wanted = true;
+        schedule_set(&namer->lookups, process->id,
+                     threads->next_lookup_ns > now_ns ? threads->next_lookup_ns : now_ns);
+    }
+    return !thread->name && thread->lookups < 2;
+}
+
+int namer_init(struct namer *namer, struct loop *loop, struct tracker *tracker)
+{
+    namer->tracker = tracker;
+    return schedule_init(&namer->lookups, loop, start_lookup, namer);
+}
+
+void namer_release(struct namer *namer)
+{
+    schedule_release(&namer->lookups);
+}

@@ -1,0 +1,43 @@
+/* From the BPF program's stack ids to the profile's stacks. Each is resolved once. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/idmap.h"
+#include "capture/codes.h"
+#include "loss.h"
+#include "profile/profile.h"
+#include "records.h"
+
+struct resolved_stack {
+    uint32_t stack; /* in the profile */
+    enum loss loss;
+};
+
+struct stacks {
+    struct profile *profile;
+    struct codes *codes;
+    struct idmap resolved; /* a struct resolved_stack and an epoch, packed */
+    struct idmap waiting;  /* copies of records whose code is still being read */
+    size_t waiting_bytes;
+
+    /* Stacks of one marker, and one frame. */
+    uint32_t unknown;
+    uint32_t truncated;
+    uint32_t no_python_frame;
+    uint32_t unknown_frame;
+};
+
+int stacks_init(struct stacks *stacks, struct profile *profile, struct codes *codes);
+void stacks_release(struct stacks *stacks);
+
+void stacks_add(struct stacks *stacks, const struct stack_record *record);
+
+/* Returns false if it is worth waiting, unless the caller is `impatient`. */
+bool stacks_resolve(struct stacks *stacks, uint64_t id, bool impatient, struct resolved_stack *out);
+
+size_t stacks_bytes(const struct stacks *stacks);
+
+/* Forgets the stacks of every other epoch. */
+void stacks_keep_epoch(struct stacks *stacks, uint32_t epoch);

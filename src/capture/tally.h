@@ -1,0 +1,41 @@
+/* Adds the sampler's counts to the profile, each once its stack and its labels are known. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "capture/namer.h"
+#include "capture/stacks.h"
+#include "capture/stats.h"
+#include "capture/tracker.h"
+#include "counts.h"
+
+struct deferred_count {
+    struct count count;
+    uint64_t deadline_ns;
+};
+
+struct tally {
+    struct tracker *tracker;
+    struct namer *namer;
+    struct stacks *stacks;
+    struct capture_stats *stats;
+    uint64_t period_ns;
+    char node[256];
+
+    /* Bounded by the samples that fit in PATIENCE_NS. */
+    struct deferred_count *deferred;
+    size_t deferred_count;
+    size_t deferred_capacity;
+};
+
+/* The caller has set the members up to `period_ns`. */
+int tally_init(struct tally *tally);
+void tally_release(struct tally *tally);
+
+void tally_add(struct tally *tally, const struct count *count, uint64_t now_ns);
+/* For samples of which not even the process is known. */
+void tally_add_lost(struct tally *tally, enum loss loss, uint64_t samples);
+
+/* Tries the deferred counts again. Those whose deadline is past go in with what is known. */
+void tally_retry(struct tally *tally, uint64_t now_ns, bool last_try);
