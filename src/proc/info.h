@@ -9,10 +9,11 @@
 struct process_info {
     char *command_line; /* may hold secrets: never for a profile */
     char *directory;    /* its working directory, as it sees it */
-    char *cgroup;
+    char *cgroup;       /* the one that says most about it */
+    char *cgroups;      /* its path in each hierarchy, one a line */
     char *service;
     char *container_id;
-    char *container;
+    char *container; /* its name, or else its short ID */
     char *pod;
     char *namespace;
 };

@@ -1,8 +1,11 @@
 /* Processes as our own PID namespace shows them. Nothing here waits for a target's locks. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+
+#include "base/buffer.h"
 
 /* All zeroes is an empty list. */
 struct pid_list {
@@ -21,3 +24,23 @@ int process_list_descendants(pid_t pid, struct pid_list *out);
 
 /* The process that the thread or process `id` belongs to, or -ESRCH if it has ended. */
 pid_t process_of_thread(pid_t id);
+
+/* A thread through which the process's memory and files can be reached: `pid`, unless it exited. */
+pid_t process_live_thread(pid_t pid);
+
+struct process_status {
+    pid_t process;
+    pid_t parent;
+    int thread_count;
+    bool has_memory; /* unlike kernel threads and threads that are exiting */
+    bool has_exited;
+};
+
+int process_status_read(pid_t id, struct process_status *out);
+
+/* What an errno from /proc/PID means: -ESRCH if the process has ended, -EACCES if it is barred. */
+int process_error(int error_number);
+
+/* These two take a name in /proc/PID. Some of those files do wait for the target. */
+int process_open(pid_t pid, const char *name, int flags);
+int process_read_file(pid_t pid, const char *name, size_t max_bytes, struct buffer *out);

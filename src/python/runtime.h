@@ -16,6 +16,8 @@ const struct layout *python_build_layout(const struct python_build *build);
 const char *python_build_version(const struct python_build *build);
 /* Why it cannot be profiled, with the remedy; NULL if it can. */
 const char *python_build_obstacle(const struct python_build *build);
+bool python_build_is_free_threaded(const struct python_build *build);
+bool python_build_is_debug(const struct python_build *build);
 
 enum python_verdict {
     PYTHON_ABSENT,

@@ -1,0 +1,16 @@
+/* Containers' names, from the files that their runtimes and the kubelet keep. No daemon is asked.
+ */
+#pragma once
+
+#include "proc/cgroup.h"
+
+/* Each text is empty where it is unknown. */
+struct container {
+    char id[256];
+    char name[256];
+    char pod[256];
+    char namespace[256];
+};
+
+/* Adds what the files under the host's root folder, `root_fd`, say of the container in a cgroup. */
+void container_describe(int root_fd, const char *cgroup, struct container *container);

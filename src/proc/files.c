@@ -1,0 +1,36 @@
+/* A file is first pinned with O_PATH, then examined, and only then opened through that pin. */
+#include "proc/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int files_locate_in_root(int root_fd, const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+    long fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+    return fd < 0 ? -errno : (int)fd;
+}
+
+int files_open_regular(int path_fd)
+{
+    struct stat status;
+    char path[48];
+    int fd;
+
+    if (fstat(path_fd, &status) < 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return -ENODEV;
+    snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", path_fd);
+    /* Without O_NONBLOCK, a lease on the file would hold us up. */
+    fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? -errno : fd;
+}

@@ -1,0 +1,13 @@
+/* Opening files that a target controls, without ever opening a device or a FIFO. */
+#pragma once
+
+#include <sys/stat.h>
+
+/*
+ * Resolves `path` as if `root_fd` were the root, so that no link leads out of it. Returns an O_PATH
+ * descriptor, which has opened nothing.
+ */
+int files_locate_in_root(int root_fd, const char *path);
+
+/* Opens for reading what an O_PATH descriptor stands for. -ENODEV unless it is a regular file. */
+int files_open_regular(int path_fd);

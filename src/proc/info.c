@@ -1,0 +1,241 @@
+/* Gathers a process's names from /proc, and caches those of its container. */
+#include "proc/info.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/idmap.h"
+#include "base/text.h"
+#include "proc/containers.h"
+#include "proc/process.h"
+#include "proc/service.h"
+
+#define MAX_COMMAND_BYTES (32 << 10)
+#define MAX_CGROUP_BYTES (64 << 10)
+#define MAX_CACHED_CGROUPS 1024
+#define MAX_HELPER_DEPTH 3
+#define SHORT_ID_LENGTH 12
+/* A runtime may write a name down after the container has started, and names are reused. */
+#define CACHE_LIFE_NS (2 * NS_PER_SECOND)
+
+struct cached_container {
+    uint64_t expiry_ns;
+    struct container container;
+};
+
+struct container_names {
+    pthread_mutex_t lock;
+    struct idmap by_cgroup; /* from the hash of a path to a struct cached_container */
+};
+
+static const size_t string_members[] = {
+    offsetof(struct process_info, command_line), offsetof(struct process_info, directory),
+    offsetof(struct process_info, cgroup),       offsetof(struct process_info, cgroups),
+    offsetof(struct process_info, service),      offsetof(struct process_info, container_id),
+    offsetof(struct process_info, container),    offsetof(struct process_info, pod),
+    offsetof(struct process_info, namespace),
+};
+_Static_assert(sizeof(struct process_info) == ARRAY_SIZE(string_members) * sizeof(char *),
+               "a member is missing from string_members");
+
+static char **string_member(struct process_info *info, size_t index)
+{
+    return (char **)((char *)info + string_members[index]);
+}
+
+void process_info_release(struct process_info *info)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(string_members); i++)
+        free(take_ptr(*string_member(info, i)));
+}
+
+/* Gives `out` its own copies of the strings. Empty ones become NULL, and others valid UTF-8. */
+int process_info_copy(const struct process_info *info, struct process_info *out)
+{
+    struct process_info source = *info, copy = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(string_members); i++) {
+        const char *text = *string_member(&source, i);
+        auto_buffer struct buffer valid = {0};
+
+        if (!text || !text[0])
+            continue;
+        text_append_valid(&valid, text, strlen(text));
+        *string_member(&copy, i) = valid.failed ? NULL : strdup(valid.data);
+        if (!*string_member(&copy, i)) {
+            process_info_release(&copy);
+            return -ENOMEM;
+        }
+    }
+    *out = copy;
+    return 0;
+}
+
+int container_names_new(struct container_names **out)
+{
+    struct container_names *names = calloc(1, sizeof(*names));
+
+    if (!names)
+        return -ENOMEM;
+    pthread_mutex_init(&names->lock, NULL);
+    *out = names;
+    return 0;
+}
+
+static void forget_containers(struct container_names *names)
+{
+    idmap_for_each(entry, &names->by_cgroup)
+        free(entry->pointer);
+    idmap_release(&names->by_cgroup);
+}
+
+void container_names_free(struct container_names *names)
+{
+    if (!names)
+        return;
+    forget_containers(names);
+    pthread_mutex_destroy(&names->lock);
+    free(names);
+}
+
+static bool recall(struct container_names *names, uint64_t key, struct container *out)
+{
+    const struct cached_container *cached;
+    bool fresh;
+
+    pthread_mutex_lock(&names->lock);
+    cached = idmap_pointer(&names->by_cgroup, key);
+    fresh = cached && clock_now_ns() < cached->expiry_ns;
+    if (fresh)
+        *out = cached->container;
+    pthread_mutex_unlock(&names->lock);
+    return fresh;
+}
+
+static void remember(struct container_names *names, uint64_t key, const struct container *container)
+{
+    struct idmap_entry *entry;
+
+    pthread_mutex_lock(&names->lock);
+    if (names->by_cgroup.count >= MAX_CACHED_CGROUPS)
+        forget_containers(names);
+    entry = idmap_insert(&names->by_cgroup, key);
+    if (entry && !entry->pointer)
+        entry->pointer = malloc(sizeof(struct cached_container));
+    if (entry && entry->pointer)
+        *(struct cached_container *)entry->pointer =
+            (struct cached_container){clock_now_ns() + CACHE_LIFE_NS, *container};
+    pthread_mutex_unlock(&names->lock);
+}
+
+static void find_container(struct container_names *names, const char *cgroup, struct container *out)
+{
+    /* From a pod that shares the host's PIDs, the host's files are under its first process. */
+    static const char *const roots[] = {"/", "/proc/1/root"};
+    uint64_t key = XXH3_64bits(cgroup, strlen(cgroup)) | 1;
+
+    if (recall(names, key, out))
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(roots) && !out->name[0]; i++) {
+        auto_close int root = open(roots[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+        container_describe(root, cgroup, out);
+    }
+    remember(names, key, out);
+}
+
+static int read_command(pid_t thread, struct buffer *out)
+{
+    int result = process_read_file(thread, "cmdline", MAX_COMMAND_BYTES, out);
+
+    return result == -EFBIG ? 0 : result;
+}
+
+/* The workers that multiprocessing spawns are named after the process that they work for. */
+static void name_by_command(pid_t pid, const struct buffer *command, struct buffer *out)
+{
+    auto_buffer struct buffer inherited = {0};
+
+    for (int depth = 0; !service_of_command(buffer_string(command), command->size, out); depth++) {
+        struct process_status status;
+
+        if (depth == MAX_HELPER_DEPTH || process_status_read(pid, &status) < 0 ||
+            status.parent <= 0 || read_command(status.parent, &inherited) < 0 ||
+            inherited.size == 0)
+            return;
+        pid = status.parent;
+        command = &inherited;
+        buffer_truncate(out, 0);
+    }
+}
+
+static void join_arguments(struct buffer *command)
+{
+    while (command->size > 0 && command->data[command->size - 1] == '\0')
+        buffer_truncate(command, command->size - 1);
+    for (size_t i = 0; i < command->size; i++) {
+        if (command->data[i] == '\0')
+            command->data[i] = ' ';
+    }
+}
+
+static void read_directory(pid_t thread, char directory[static PATH_MAX])
+{
+    char link[32];
+    ssize_t size;
+
+    snprintf(link, sizeof(link), "/proc/%d/cwd", thread);
+    size = readlink(link, directory, PATH_MAX - 1);
+    directory[size > 0 ? size : 0] = '\0';
+    if (text_ends_with(directory, " (deleted)"))
+        directory[size - (ssize_t)strlen(" (deleted)")] = '\0';
+}
+
+int process_info_read(struct container_names *names, pid_t pid, struct process_info *out)
+{
+    auto_buffer struct buffer command = {0}, file = {0}, cgroup = {0}, cgroups = {0}, service = {0};
+    char directory[PATH_MAX], short_id[SHORT_ID_LENGTH + 1];
+    struct container container = {0};
+    pid_t thread = pid;
+    int result = read_command(thread, &command);
+
+    if (result == 0 && command.size == 0) {
+        thread = process_live_thread(pid);
+        result = thread < 0 ? thread : read_command(thread, &command);
+    }
+    if (result < 0)
+        return result;
+    read_directory(thread, directory);
+    /* A kernel without cgroups has no such file. */
+    if (process_read_file(thread, "cgroup", MAX_CGROUP_BYTES, &file) == 0)
+        cgroup_parse(buffer_string(&file), &cgroup, &cgroups);
+    find_container(names, buffer_string(&cgroup), &container);
+    snprintf(short_id, sizeof(short_id), "%.*s", SHORT_ID_LENGTH, container.id);
+
+    if (container.pod[0])
+        service_of_pod(container.pod, &service);
+    else if (container.name[0])
+        buffer_puts(&service, container.name);
+    else if (!cgroup_service(buffer_string(&cgroup), &service))
+        name_by_command(pid, &command, &service);
+    join_arguments(&command);
+    if (cgroup.failed || cgroups.failed || service.failed)
+        return -ENOMEM;
+    return process_info_copy(
+        &(struct process_info){
+            .command_line = command.data,
+            .directory = directory,
+            .cgroup = cgroup.data,
+            .cgroups = cgroups.data,
+            .service = service.data,
+            .container_id = container.id,
+            .container = container.name[0] ? container.name : short_id,
+            .pod = container.pod,
+            .namespace = container.namespace,
+        },
+        out);
+}

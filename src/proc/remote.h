@@ -1,0 +1,32 @@
+/* Reading another process's memory while it runs. Any read may block on the target. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/*
+ * One job's access to a process. The allowance bounds the job whatever cycles and sizes the target
+ * presents: a read costs its bytes plus REMOTE_READ_COST_BYTES.
+ */
+struct remote {
+    pid_t pid; /* 0 for a process that is gone: every read fails */
+    pid_t thread;
+    size_t allowance_bytes;
+};
+
+#define REMOTE_READ_COST_BYTES 1024
+
+static inline struct remote remote_of(pid_t pid, size_t allowance_bytes)
+{
+    return (struct remote){.pid = pid, .thread = pid, .allowance_bytes = allowance_bytes};
+}
+
+/* All or nothing. Returns -EFAULT, -ESRCH, -EACCES, or -E2BIG once the allowance is used up. */
+int remote_read(struct remote *remote, uint64_t address, void *out, size_t size);
+
+/* The 64 bits at `address`, or 0 if they cannot be read. */
+uint64_t remote_word(struct remote *remote, uint64_t address);
+
+/* Reads a C string that fits in `size` bytes, which is at most a page. */
+int remote_string(struct remote *remote, uint64_t address, char *out, size_t size);

@@ -1,0 +1,100 @@
+/* One build of CPython: its version, and where it keeps everything that we read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "layout.h"
+#include "python/lines.h"
+#include "python/runtime.h"
+
+/* What only user space reads. As in struct layout: byte offsets, and 0 for what a build lacks. */
+struct object_layout {
+    uint16_t runtime_interpreters;
+    uint16_t interpreter_modules;
+    uint16_t line_format; /* not an offset: an enum line_format */
+
+    uint16_t object_bytes; /* the size of PyObject */
+    uint16_t object_size;  /* ob_size */
+
+    uint16_t frame_fixed_bytes; /* 3.13+: the size of the struct, to compare with the build's own */
+    uint16_t code_fixed_bytes;
+    uint16_t code_flags;           /* 32 bits */
+    uint16_t code_first_traceable; /* 3.11+, 32 bits */
+
+    uint16_t type_name;
+    uint16_t type_basic_size;
+    uint16_t type_flags;
+    uint16_t type_dict;
+    uint16_t type_dict_offset;
+    uint16_t type_mro;
+    uint16_t type_qualname; /* of a heap type; its bare name in 2.7 */
+    uint16_t type_cached_keys;
+
+    uint16_t class_bases; /* 2.7's classic classes */
+    uint16_t class_dict;
+    uint16_t class_name;
+    uint16_t instance_class;
+
+    uint16_t function_code;
+    uint16_t function_closure;
+    uint16_t function_dict;
+    uint16_t function_qualname;
+
+    uint16_t tuple_items;
+    uint16_t long_size;     /* ob_size or lv_tag */
+    uint16_t long_tag_bits; /* not an offset: 3.12+, the bits of long_size below the count */
+    uint16_t long_digits;
+
+    uint16_t dict_mask; /* 2.7 */
+    uint16_t dict_table;
+    uint16_t dict_values;
+    uint16_t keys_count;
+    uint16_t values_items;
+
+    /* 3.11+: where an instance's attributes are. The first two count back from the object. */
+    uint16_t managed_dict;
+    uint16_t managed_values; /* 3.11; in 3.12 the same word as the dict, with its low bit set */
+    uint16_t values_valid;   /* 3.13+, 8 bits, in the values that follow the object */
+};
+
+struct python_offsets {
+    struct layout walk;
+    struct object_layout objects;
+};
+
+enum python_trait {
+    PYTHON_FREE_THREADED = 1 << 0,
+    PYTHON_DEBUG = 1 << 1,
+    PYTHON_TRACE_REFS = 1 << 2, /* before 3.13, objects start with two more pointers */
+};
+
+/* Why a build cannot be profiled. */
+enum python_obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_UNKNOWN_VERSION,
+    OBSTACLE_NO_VERSION,
+    OBSTACLE_PRERELEASE,
+    OBSTACLE_FOREIGN_MACHINE,
+    OBSTACLE_NO_SYMBOLS,
+    OBSTACLE_ODD_LAYOUT,
+    OBSTACLE_TOO_MANY_BUILDS,
+};
+
+/* It has no padding and no pointers, so equal builds have equal bytes. */
+struct python_build {
+    uint32_t version_hex; /* as PY_VERSION_HEX; 0 if unknown */
+    uint16_t traits;
+    uint16_t obstacle;
+    char version[24];
+    struct python_offsets offsets;
+};
+
+#define PYTHON_VERSION(major, minor) ((uint32_t)(major) << 24 | (uint32_t)(minor) << 16)
+
+/* Enough of _PyRuntime to hold its _Py_DebugOffsets. */
+#define PYTHON_DEBUG_TABLE_WORDS 256
+
+/* Describes a build. `debug_table` is the start of its _PyRuntime, or NULL before 3.13. */
+void python_build_describe(uint32_t version_hex, unsigned traits, const uint64_t *debug_table,
+                           struct python_build *out);

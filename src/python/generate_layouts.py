@@ -1,0 +1,266 @@
+"""Writes the rows of layouts.inc, by compiling a probe against each CPython's own headers."""
+
+import argparse
+import shlex
+import subprocess
+import sys
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+Version = tuple[int, int]
+Values = dict[str, int]
+
+VERSIONS: list[Version] = [(2, 7)] + [(3, minor) for minor in range(6, 16)]
+TRAIT_MACROS = {
+    "PYTHON_FREE_THREADED": "Py_GIL_DISABLED",
+    "PYTHON_DEBUG": "Py_DEBUG",
+    "PYTHON_TRACE_REFS": "Py_TRACE_REFS",
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A member of struct python_offsets, and the C expression for it in a span of versions."""
+
+    name: str
+    expression: str
+    since: Version = (2, 7)
+    before: Version = (4, 0)
+    table: str = ""  # its member of _Py_DebugOffsets, from 3.13
+    free_threaded: bool = False  # only such builds have it
+
+
+def at(struct: str, member: str) -> str:
+    return f"offsetof({struct}, {member})"
+
+
+INTERPRETER, THREAD, CODE = "PyInterpreterState", "PyThreadState", "PyCodeObject"
+OLD_FRAME, FRAME, KEYS = "PyFrameObject", "_PyInterpreterFrame", "struct _dictkeysobject"
+TYPE, HEAP_TYPE, FUNCTION = "PyTypeObject", "PyHeapTypeObject", "PyFunctionObject"
+V36, V37, V38, V39, V310, V311, V312, V313, V314, V315 = VERSIONS[1:11]
+
+WALK = [
+    Field("interpreter_next", at(INTERPRETER, "next"), table="interpreter_state.next"),
+    Field("interpreter_threads", at(INTERPRETER, "tstate_head"), before=V311),
+    Field("interpreter_threads", at(INTERPRETER, "threads.head"), V311,
+          table="interpreter_state.threads_head"),
+    Field("thread_next", at(THREAD, "next"), table="thread_state.next"),
+    Field("thread_interpreter", at(THREAD, "interp"), table="thread_state.interp"),
+    Field("thread_id", at(THREAD, "thread_id"), table="thread_state.thread_id"),
+    Field("thread_frame", at(THREAD, "frame"), before=V311),
+    Field("thread_frame", at(THREAD, "cframe"), V311, V313),
+    Field("thread_frame", at(THREAD, "current_frame"), V313, table="thread_state.current_frame"),
+    Field("thread_chunk", at(THREAD, "datastack_chunk"), V311,
+          table="thread_state.datastack_chunk"),
+    Field("cframe_frame", at("_PyCFrame", "current_frame"), V311, V313),
+    Field("cframe_previous", at("_PyCFrame", "previous"), V311, V313),
+    Field("frame_previous", at(OLD_FRAME, "f_back"), before=V311),
+    Field("frame_previous", at(FRAME, "previous"), V311, table="interpreter_frame.previous"),
+    Field("frame_code", at(OLD_FRAME, "f_code"), before=V311),
+    Field("frame_code", at(FRAME, "f_code"), V311, V313),
+    Field("frame_code", at(FRAME, "f_executable"), V313, table="interpreter_frame.executable"),
+    Field("frame_code_tag_mask", "Py_TAG_BITS", V314),
+    Field("frame_globals", at(OLD_FRAME, "f_globals"), before=V311),
+    Field("frame_globals", at(FRAME, "f_globals"), V311),
+    Field("frame_function", at(FRAME, "f_func"), V311, V312),
+    Field("frame_function", at(FRAME, "f_funcobj"), V312),
+    Field("frame_instruction", at(OLD_FRAME, "f_lasti"), before=V311),
+    Field("frame_instruction", at(FRAME, "prev_instr"), V311, V313),
+    Field("frame_instruction", at(FRAME, "instr_ptr"), V313, table="interpreter_frame.instr_ptr"),
+    Field("frame_lasti_shift", "1", V310, V311),
+    Field("frame_owner", at(FRAME, "owner"), V311, table="interpreter_frame.owner"),
+    Field("frame_is_entry", at(FRAME, "is_entry"), V311, V312),
+    Field("frame_tlbc_index", at(FRAME, "tlbc_index"), V314, free_threaded=True,
+          table="interpreter_frame.tlbc_index"),
+    Field("frame_locals", at(OLD_FRAME, "f_localsplus"), before=V311),
+    Field("frame_locals", at(FRAME, "localsplus"), V311, table="interpreter_frame.localsplus"),
+    Field("object_type", at("PyObject", "ob_type"), table="pyobject.ob_type"),
+    Field("code_name", at(CODE, "co_name"), before=V311),
+    Field("code_name", at(CODE, "co_qualname"), V311, table="code_object.qualname"),
+    Field("code_filename", at(CODE, "co_filename"), table="code_object.filename"),
+    Field("code_line_table", at(CODE, "co_lnotab"), before=V310),
+    Field("code_line_table", at(CODE, "co_linetable"), V310, table="code_object.linetable"),
+    Field("code_first_line", at(CODE, "co_firstlineno"), table="code_object.firstlineno"),
+    Field("code_version", at(CODE, "co_version"), V312),
+    Field("code_argument_count", at(CODE, "co_argcount"), table="code_object.argcount"),
+    Field("code_local_count", at(CODE, "co_nlocals")),
+    Field("code_bytecode", at(CODE, "co_code_adaptive"), V311,
+          table="code_object.co_code_adaptive"),
+    Field("code_tlbc", at(CODE, "co_tlbc"), V314, free_threaded=True, table="code_object.co_tlbc"),
+    Field("tlbc_entries", at("_PyCodeArray", "entries"), V314, free_threaded=True),
+    Field("bytes_size", at("PyVarObject", "ob_size"), table="bytes_object.ob_size"),
+    Field("bytes_data", at("PyBytesObject", "ob_sval"), table="bytes_object.ob_sval"),
+    Field("string_length", at("PyASCIIObject", "length"), V36, table="unicode_object.length"),
+    Field("string_state", at("PyASCIIObject", "state"), V36, table="unicode_object.state"),
+    Field("string_kind_shift", "kind_shift()", V36),
+    Field("string_ascii_data", "sizeof(PyASCIIObject)", V36,
+          table="unicode_object.asciiobject_size"),
+    Field("string_data", "sizeof(PyCompactUnicodeObject)", V36),
+    Field("cell_value", at("PyCellObject", "ob_ref")),
+    Field("dict_keys", at("PyDictObject", "ma_keys"), V36, table="dict_object.ma_keys"),
+    Field("keys_size", at(KEYS, "dk_size"), V36, V311),
+    Field("keys_size", at(KEYS, "dk_log2_index_bytes"), V311),
+    Field("keys_kind", at(KEYS, "dk_kind"), V311),
+    Field("keys_indices", at(KEYS, "dk_indices"), V36),
+]
+
+OBJECTS = [
+    Field("runtime_interpreters", at("_PyRuntimeState", "interpreters.head"), V37,
+          table="runtime_state.interpreters_head"),
+    Field("interpreter_modules", at(INTERPRETER, "modules"), before=V312),
+    Field("interpreter_modules", at(INTERPRETER, "imports.modules"), V312,
+          table="interpreter_state.imports_modules"),
+    Field("object_bytes", "sizeof(PyObject)", table="pyobject.size"),
+    Field("object_size", at("PyVarObject", "ob_size")),
+    Field("frame_fixed_bytes", f"sizeof({FRAME})", V313, table="interpreter_frame.size"),
+    Field("code_fixed_bytes", f"sizeof({CODE})", V313, table="code_object.size"),
+    Field("code_flags", at(CODE, "co_flags")),
+    Field("code_first_traceable", at(CODE, "_co_firsttraceable"), V311),
+    Field("type_name", at(TYPE, "tp_name"), table="type_object.tp_name"),
+    Field("type_basic_size", at(TYPE, "tp_basicsize")),
+    Field("type_flags", at(TYPE, "tp_flags"), table="type_object.tp_flags"),
+    Field("type_dict", at(TYPE, "tp_dict")),
+    Field("type_dict_offset", at(TYPE, "tp_dictoffset")),
+    Field("type_mro", at(TYPE, "tp_mro")),
+    Field("type_qualname", at(HEAP_TYPE, "ht_name"), before=V36),
+    Field("type_qualname", at(HEAP_TYPE, "ht_qualname"), V36),
+    Field("type_cached_keys", at(HEAP_TYPE, "ht_cached_keys"), V311),
+    Field("class_bases", at("PyClassObject", "cl_bases"), before=V36),
+    Field("class_dict", at("PyClassObject", "cl_dict"), before=V36),
+    Field("class_name", at("PyClassObject", "cl_name"), before=V36),
+    Field("instance_class", at("PyInstanceObject", "in_class"), before=V36),
+    Field("function_code", at(FUNCTION, "func_code")),
+    Field("function_closure", at(FUNCTION, "func_closure")),
+    Field("function_dict", at(FUNCTION, "func_dict")),
+    Field("function_qualname", at(FUNCTION, "func_qualname"), V36),
+    Field("tuple_items", at("PyTupleObject", "ob_item"), table="tuple_object.ob_item"),
+    Field("long_size", at("PyVarObject", "ob_size"), before=V312),
+    Field("long_size", at("PyLongObject", "long_value.lv_tag"), V312, table="long_object.lv_tag"),
+    Field("long_tag_bits", "_PyLong_NON_SIZE_BITS", V312),
+    Field("long_digits", at("PyLongObject", "ob_digit"), before=V312),
+    Field("long_digits", at("PyLongObject", "long_value.ob_digit"), V312,
+          table="long_object.ob_digit"),
+    Field("dict_mask", at("PyDictObject", "ma_mask"), before=V36),
+    Field("dict_table", at("PyDictObject", "ma_table"), before=V36),
+    Field("dict_values", at("PyDictObject", "ma_values"), V36, table="dict_object.ma_values"),
+    Field("keys_count", at(KEYS, "dk_nentries"), V36),
+    Field("values_items", at("PyDictValues", "values"), V311),
+    Field("managed_dict", "BEFORE(_PyObject_ManagedDictPointer)", V311, V312),
+    Field("managed_dict", "BEFORE(_PyObject_DictOrValuesPointer)", V312, V313),
+    Field("managed_dict", "-MANAGED_DICT_OFFSET", V313),
+    Field("managed_values", "BEFORE(_PyObject_ValuesPointer)", V311, V312),
+    Field("managed_values", "BEFORE(_PyObject_DictOrValuesPointer)", V312, V313),
+    Field("values_valid", at("PyDictValues", "valid"), V313),
+]
+
+FLAGS = [
+    Field("flags", "LAYOUT_MAIN_AFTER_HEAD", V37),
+    Field("flags", "LAYOUT_DATA_STACK", V311),
+    Field("flags", "LAYOUT_CFRAME", V311, V313),
+    Field("flags", "LAYOUT_SHIM_FRAMES", V312),
+    Field("flags", "LAYOUT_CODE_VERSION", V312),
+    Field("flags", "LAYOUT_BYTE_STRINGS", before=V36),
+    Field("flags", "LAYOUT_BARE_NAMES", before=V311),
+    Field("flags", "LAYOUT_KEYS_SIZED", V36, V311),
+    Field("flags", "LAYOUT_KEYS_LOG2", V311),
+]
+
+LINE_FORMATS = [
+    Field("line_format", "LINE_FORMAT_LNOTAB_UNSIGNED", before=V36),
+    Field("line_format", "LINE_FORMAT_LNOTAB", V36, V310),
+    Field("line_format", "LINE_FORMAT_RANGES", V310, V311),
+    Field("line_format", "LINE_FORMAT_LOCATIONS", V311),
+]
+
+PROBE = Path(__file__).with_name("layout_probe.c.in")
+
+
+def applying(fields: list[Field], version: Version, traits: tuple[str, ...]) -> list[Field]:
+    return [
+        field for field in fields
+        if field.since <= version < field.before
+        and (not field.free_threaded or "PYTHON_FREE_THREADED" in traits)
+    ]
+
+
+def measure(compiler: str, headers: Path, version: Version, traits: tuple[str, ...]) -> Values:
+    """Every nonzero member of a row, by its designator."""
+    expressions = {}
+    for group, fields in (("walk", WALK), ("objects", OBJECTS)):
+        for field in applying(fields, version, traits):
+            expressions[f"offsets.{group}.{field.name}"] = field.expression
+            if field.table and version >= V313:
+                word = at("_Py_DebugOffsets", field.table) + " / 8"
+                expressions[f"table_words.{group}.{field.name}"] = word
+    prints = "".join(f'printf("%ld\\n", (long)({value}));\n' for value in expressions.values())
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "probe")
+        macros = [f"-D{TRAIT_MACROS[trait]}=1" for trait in traits]
+        subprocess.run(
+            [*shlex.split(compiler), "-O1", "-w", *macros, f"-I{headers}",
+             f"-I{headers}/internal", "-o", str(program), "-xc", "-"],
+            input=PROBE.read_text().replace("@PRINTS@", prints), text=True, check=True)
+        numbers = subprocess.check_output([program], text=True).split()
+    return {name: int(number) for name, number in zip(expressions, numbers) if int(number)}
+
+
+def block(designator: str, members: list[str]) -> str:
+    # A line may break between members only.
+    text = ", ".join(member.replace(" = ", "~=~") for member in members)
+    lines = textwrap.wrap(text, 100, initial_indent=" " * 8, subsequent_indent=" " * 8)
+    return f"    .{designator} = {{\n" + "\n".join(lines).replace("~", " ") + ",\n    },\n"
+
+
+def format_row(version: Version, traits: tuple[str, ...], values: Values) -> str:
+    flags = " | ".join(field.expression for field in applying(FLAGS, version, traits))
+    line_format = applying(LINE_FORMATS, version, traits)[0].expression
+    blocks = {
+        "offsets.walk": [f".flags = {flags}"],
+        "offsets.objects": [f".line_format = {line_format}"],
+    }
+    for name, value in values.items():
+        designator, member = name.rsplit(".", 1)
+        blocks.setdefault(designator, []).append(f".{member} = {value}")
+    return (
+        f"{{\n    .version_hex = PYTHON_VERSION{version},\n"
+        f"    .traits = {' | '.join(traits) or 0},\n"
+        + "".join(block(designator, members) for designator, members in blocks.items())
+        + "},\n"
+    )
+
+
+def rows_of(compiler: str, pythons: Path, version: Version) -> list[str]:
+    """A row for each kind of build, and for its debug variants where they differ."""
+    prefix = pythons / "{}.{}".format(*version)
+    found = sorted(prefix.glob("include/python*/Python.h"))
+    if not found:
+        sys.exit(f"{prefix} has no Python.h; run `make pythons` first")
+    kinds: list[tuple[str, ...]] = [(), ("PYTHON_FREE_THREADED",)] if version >= V313 else [()]
+    # Py_DEBUG implied Py_TRACE_REFS before 3.8, which left the object header alone from 3.13.
+    variants = ["PYTHON_DEBUG"] * (version >= V38) + ["PYTHON_TRACE_REFS"] * (version < V313)
+    rows = []
+    for kind in kinds:
+        plain = measure(compiler, found[0].parent, version, kind)
+        rows.append(format_row(version, kind, plain))
+        for variant in variants:
+            values = measure(compiler, found[0].parent, version, (*kind, variant))
+            if values != plain:
+                rows.append(format_row(version, (*kind, variant), values))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--compiler", default="cc")
+    parser.add_argument("pythons", type=Path, help="holds a prefix for each version, such as 3.12")
+    parser.add_argument("output", type=Path)
+    options = parser.parse_args()
+    rows = [row for each in VERSIONS for row in rows_of(options.compiler, options.pythons, each)]
+    heading = "/* Generated from CPython's headers by `make layouts`. Do not edit. */\n"
+    options.output.write_text(heading + "".join(rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+/*
+ * Python's objects, read from a running process. An address may be stale or hostile at any time, so
+ * every function checks what it finds, and gives 0 or an error where that makes no sense.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "proc/remote.h"
+#include "python/build.h"
+
+struct python_memory {
+    struct remote remote;
+    const struct layout *walk;
+    const struct object_layout *objects;
+};
+
+static inline struct python_memory python_memory_of(const struct python_runtime *runtime, pid_t pid,
+                                                    size_t allowance_bytes)
+{
+    return (struct python_memory){remote_of(pid, allowance_bytes), &runtime->build->offsets.walk,
+                                  &runtime->build->offsets.objects};
+}
+
+static inline uint64_t python_word(struct python_memory *memory, uint64_t object, uint64_t offset)
+{
+    return object ? remote_word(&memory->remote, object + offset) : 0;
+}
+
+static inline uint64_t python_type_of(struct python_memory *memory, uint64_t object)
+{
+    return python_word(memory, object, memory->walk->object_type);
+}
+
+/* The bits of tp_flags that tell which built-in type a type derives from. */
+enum python_family {
+    FAMILY_SMALL_INT = 23, /* 2.7's int */
+    FAMILY_LONG = 24,
+    FAMILY_TUPLE = 26,
+    FAMILY_BYTES = 27,
+    FAMILY_UNICODE = 28,
+    FAMILY_DICT = 29,
+    FAMILY_TYPE = 31,
+};
+
+bool python_is(struct python_memory *memory, uint64_t object, enum python_family family);
+
+#define PYTHON_TYPE_NAME_BYTES 32
+
+/* The tp_name of a type; empty if it is longer or unreadable. */
+void python_type_name(struct python_memory *memory, uint64_t type,
+                      char name[PYTHON_TYPE_NAME_BYTES]);
+
+/* Where the contents of a str or bytes object lie. */
+struct python_data {
+    uint64_t address;
+    uint64_t size_bytes;
+    unsigned width; /* bytes a character */
+};
+
+int python_locate_bytes(struct python_memory *memory, uint64_t object, struct python_data *out);
+/* For the version's own `str`, which in 2.7 holds bytes. */
+int python_locate_string(struct python_memory *memory, uint64_t object, struct python_data *out);
+
+/* Appends the contents of a `str` as valid UTF-8. */
+void python_append_text(struct buffer *out, const struct layout *layout, const void *data,
+                        size_t size, unsigned width);
+
+/* Appends a `str` of up to 4,096 bytes in the same way. */
+int python_read_text(struct python_memory *memory, uint64_t object, struct buffer *out);
+
+/* Whether a `str` equals an ASCII text of up to 32 bytes. */
+bool python_text_equals(struct python_memory *memory, uint64_t object, const char *text);
+
+/* An integer from 0 to 2^64 - 1. */
+int python_read_integer(struct python_memory *memory, uint64_t object, uint64_t *out);
+
+/* Reads the first `max_count` items at most, and returns how many. */
+size_t python_read_tuple(struct python_memory *memory, uint64_t object, uint64_t *items,
+                         size_t max_count);
