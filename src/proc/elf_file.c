@@ -196,7 +196,6 @@ int elf_file_read_section(const struct elf_file *file, const char *name, struct 
         return -ENOENT;
     if (header.sh_size > MAX_SECTION_BYTES)
         return -EFBIG;
-    buffer_truncate(out, 0);
     room = buffer_extend(out, header.sh_size);
     return room ? elf_file_read(file, header.sh_addr, room, header.sh_size) : -ENOMEM;
 }

@@ -57,6 +57,7 @@ void elf_file_find_symbols(const struct elf_file *file, enum elf_table table,
 bool elf_file_needs(const struct elf_file *file, const char *prefix);
 
 bool elf_file_has_section(const struct elf_file *file, const char *name);
+/* Appends a section that is loaded. */
 int elf_file_read_section(const struct elf_file *file, const char *name, struct buffer *out);
 
 /* Reads what would be loaded at `address`, before relocation. */

@@ -173,15 +173,22 @@ static uint64_t find_list_head(const struct elf_file *file, const struct elf_sym
 static int find_version(const struct elf_file *file, const struct elf_symbol *symbols,
                         uint32_t *out)
 {
+    /* 2.7 keeps the name of its library's folder in a variable. */
+    static const char *const sections[] = {".rodata", ".data"};
     auto_buffer struct buffer strings = {0};
     uint64_t address = symbols[SYMBOL_VERSION].address;
-    int result;
 
     if (address && elf_file_read(file, address, out, sizeof(*out)) == 0)
         return 0;
-    result = elf_file_read_section(file, ".rodata", &strings);
-    *out = result < 0 ? 0 : python_version_in_strings(buffer_string(&strings), strings.size);
-    return result == -ENOMEM ? result : 0;
+    *out = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(sections) && !*out; i++) {
+        int result = elf_file_read_section(file, sections[i], &strings);
+
+        if (result < 0)
+            return result == -ENOMEM ? result : 0;
+        *out = python_version_in_strings(buffer_string(&strings), strings.size);
+    }
+    return 0;
 }
 
 static int describe_runtime(const struct elf_file *file, const struct elf_symbol *symbols,
