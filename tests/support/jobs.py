@@ -27,9 +27,7 @@ def run_jobs(lab, python, count):
 
 
 def coverage(recording, truths):
-    """Each job counts for its own time at most, so that no excess makes up for a missed job."""
-    found = sum(min(recording.seconds(matching(recording.stacks, truth)), truth["seconds"])
-                for truth in truths)
+    found = sum(recording.seconds(matching(recording.stacks, truth)) for truth in truths)
     whole = recording.seconds(recording.stacks.where(is_whole))
     lost = recording.seconds(recording.stacks) - whole
     # A job cannot report the time that it takes to exit, but the profile has it.

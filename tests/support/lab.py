@@ -1,6 +1,8 @@
 """Starts workloads and recorders, and ends them all together."""
 
-from contextlib import ExitStack
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from support import profiler
 from support.paths import WORKLOADS
@@ -52,3 +54,10 @@ class Lab(ExitStack):
     def profile(self, python, script, *args, flags=(), **options):
         """Starts a workload and records it."""
         return self.record(self.start(python, script, *args, **options), *flags)
+
+
+@contextmanager
+def scratch_lab():
+    """A lab in a temporary folder, for use outside pytest."""
+    with tempfile.TemporaryDirectory(prefix="pyspybpf-") as folder, Lab(Path(folder)) as lab:
+        yield lab

@@ -63,7 +63,9 @@ class Child:
             return int(next(line for line in file if line.startswith("NSpid:")).split()[-1])
 
     def read_line(self):
-        if not select.select([self.popen.stdout], [], [], TIMEOUT_S)[0]:
+        poller = select.poll()
+        poller.register(self.popen.stdout, select.POLLIN)
+        if not poller.poll(TIMEOUT_S * 1000):
             raise TimeoutError(f"no output from {self.popen.args}")
         line = self.popen.stdout.readline()
         if not line:
@@ -101,10 +103,10 @@ class Child:
         return self.popen.wait(TIMEOUT_S)
 
     def close(self):
-        try:
-            os.killpg(self.popen.pid, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
+        # A group's id stays taken while it has members. After that, it may be a stranger's PID.
+        if self.popen.returncode is None or not os.path.exists(f"/proc/{self.popen.pid}"):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.popen.pid, signal.SIGKILL)
         self.popen.wait()
         for pipe in filter(None, (self.popen.stdin, self.popen.stdout, self.popen.stderr)):
             pipe.close()

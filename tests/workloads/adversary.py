@@ -1,9 +1,10 @@
-"""Work built to catch a sampler out: adversary.py sample|oracle SECONDS FOLDER KIND...
+"""Work built to catch a sampler out: adversary.py sample|forever|oracle SECONDS FOLDER KIND...
 
 Every round of a kind takes the same paths. So a run under oracle.py, which differs only in that
 it spins less, sees every stack that can exist in a sampled run.
 """
 
+import itertools
 import marshal
 import os
 import sys
@@ -205,7 +206,7 @@ def reloads():
 
 def main(steps):
     pause()
-    for step in steps:
+    for step in itertools.cycle(steps) if MODE == "forever" else steps:
         burn(float(SECONDS), step)
     pause()
 

@@ -1,10 +1,10 @@
-"""Works under a deep stack: deep.py calls|generators|c DEPTH, where DEPTH counts every frame."""
+"""Works under a stack of DEPTH frames in all: deep.py calls|generators|c DEPTH [SECONDS]."""
 
 import sys
 
 from harness import pause, stack, work
 
-SECONDS = 0.15
+SECONDS = float(sys.argv[3]) if len(sys.argv) > 3 else 0.15
 # work() and burn(); on 2.7 also thread_time().
 BELOW = 2 if sys.version_info >= (3,) else 3
 
@@ -33,4 +33,4 @@ def main(kind, depth):
     pause(**(next(truth) if kind == "generators" else truth))
 
 
-main(*sys.argv[1:])
+main(*sys.argv[1:3])

@@ -25,6 +25,10 @@ def has_machine_code(code):
     return False
 
 
-pause()
-truth = work(0.3, hot)
-pause(compiled=has_machine_code(hot.__code__), **truth)
+def main():
+    pause()
+    truth = work(0.3, hot)
+    pause(compiled=has_machine_code(hot.__code__), **truth)
+
+
+main()

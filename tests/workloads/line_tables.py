@@ -1,6 +1,6 @@
 """Dumps line tables for tools/decode_lines, with the interpreter's own line for each byte.
 
-    line_tables.py stdlib|dict|module TABLES EXPECTED
+    line_tables.py stdlib|dict|module|small TABLES EXPECTED
 """
 
 import dis
@@ -68,6 +68,7 @@ def main(kind, tables_path, expected_path):
         "stdlib": stdlib_sources,
         "dict": lambda: [("dict", dict_source(25000))],
         "module": lambda: [("module", module_source(70000))],
+        "small": lambda: [("small", module_source(70))],
     }[kind]()
     index = []
     with open(tables_path, "wb") as tables, open(expected_path, "wb") as expected:

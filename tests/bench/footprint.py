@@ -1,0 +1,114 @@
+"""Memory, time to the first sample, line look-ups and allocations."""
+
+import json
+import os
+import struct
+import subprocess
+import time
+from statistics import median
+
+from bench.cost import WARM_UP_SECONDS, check_walked, start_steady
+from bench.meters import Memory
+from bench.report import mebibytes, milliseconds, ratio
+from support.lab import scratch_lab
+from support.paths import BENCH_TOOLS, BUILD, ROOT
+from support.pythons import MATRIX
+
+MAX_MEMORY_BYTES = 32 << 20
+MAX_FIRST_SAMPLE_SECONDS = 0.3
+MAX_LINE_RATIO = 3
+GUEST_CPUS = (2, 8)
+
+
+def measure_memory(seconds):
+    with scratch_lab() as lab:
+        target, _ = start_steady(lab, kind="moving")
+        recorder = lab.recorder("-p", target.pid, rate_hz=99)
+        time.sleep(seconds)
+        used = Memory.read(recorder.host_pid)
+        check_walked(recorder.stop().stacks, "pyspybpf")
+    return used
+
+
+def memory_table(report, title, memories):
+    report.table(title, ["CPUs", "Resident", "BPF maps and programs", "Together"],
+                 [[cpus, *map(mebibytes, (*used, used.total))] for cpus, used in memories.items()])
+
+
+def memory(report, options):
+    """memory for one target, BPF maps included"""
+    used = measure_memory(options.seconds)
+    memory_table(report, "Memory for one target", {os.cpu_count(): used})
+    report.at_most("Memory", used.total, MAX_MEMORY_BYTES, mebibytes)
+
+
+def cpus(report, _):
+    """the growth of memory with each CPU, in QEMU guests"""
+    command = "PYTHONPATH=tests python3 -B -m bench.footprint"
+    memories = {
+        count: Memory(*json.loads(subprocess.check_output(
+            [ROOT / "tests/vm/guest.py", "6.12", command, f"--cpus={count}", f"--build={BUILD}"])))
+        for count in GUEST_CPUS}
+    memory_table(report, "Memory for one target, in a guest on Linux 6.12", memories)
+    few, many = GUEST_CPUS
+    growth = (memories[many].total - memories[few].total) / (many - few)
+    report.note(f"Growth for each CPU: {mebibytes(growth)}")
+
+
+def first_sample_seconds(lab, *selection):
+    """The median of 5, from before the fork, so that loading the program is part of it."""
+    def once():
+        path = lab.folder / "stats.json"
+        start = time.monotonic()
+        lab.run("-V").check_returncode()
+        loading = time.monotonic() - start
+        lab.run("record", *selection, "-d", "1s", "--stats", path).check_returncode()
+        return loading + json.loads(path.read_text())["first_sample_ns"] / 1e9
+
+    return median(once() for _ in range(5))
+
+
+def start(report, _):
+    """the time to the first sample"""
+    with scratch_lab() as lab:
+        seconds = first_sample_seconds(lab, "-p", start_steady(lab)[0].pid)
+    report.at_most("First sample", seconds, MAX_FIRST_SAMPLE_SECONDS, milliseconds)
+
+
+def lines(report, _):
+    """a line look-up in a module of 70,000 lines, beside one of 70"""
+    def look_up_ns(kind):
+        tables = lab.folder / "tables"
+        lab.start(MATRIX["3.14"], "line_tables.py", kind, tables, os.devnull)
+        return float(subprocess.check_output([BENCH_TOOLS / "line_cost"],
+                                             input=tables.read_bytes()))
+
+    with scratch_lab() as lab:
+        small, large = look_up_ns("small"), look_up_ns("module")
+    report.note(f"A line look-up: {small:.1f} ns in 70 lines, {large:.1f} ns in 70,000")
+    report.at_most("Line look-up, large over small", large / small, MAX_LINE_RATIO, ratio)
+
+
+def allocations(report, options):
+    """allocations while only known stacks are sampled"""
+    with scratch_lab() as lab:
+        counter = lab.folder / "allocations"
+        counter.write_bytes(bytes(8))
+        target, _ = start_steady(lab)
+        env = {"LD_PRELOAD": BENCH_TOOLS / "count_allocations.so", "ALLOCATIONS_FILE": counter}
+        recorder = lab.recorder("-p", target.pid, rate_hz=4999, env=env)
+        time.sleep(2 * WARM_UP_SECONDS)
+        before, = struct.unpack("Q", counter.read_bytes())
+        time.sleep(options.seconds)
+        after, = struct.unpack("Q", counter.read_bytes())
+        recording = recorder.stop()
+    check_walked(recording.stacks, "pyspybpf")
+    if not before:
+        raise RuntimeError("the allocator was not intercepted")
+    report.note(f"Of {recording.stats['samples']} samples, {recording.stats['stacks_sent']} "
+                f"were sent as new stacks; start-up made {before} allocations")
+    report.at_most(f"Allocations in the next {options.seconds:g} s", after - before, 0, str)
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure_memory(5)))

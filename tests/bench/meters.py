@@ -1,0 +1,92 @@
+"""Measures a profiler from outside, by the kernel's accounts."""
+
+import contextlib
+import ctypes
+import os
+import re
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+BPF_STATS_RUN_TIME = 0
+
+
+@contextlib.contextmanager
+def bpf_statistics():
+    """The kernel times BPF programs for as long as this descriptor is open."""
+    descriptor = ctypes.CDLL("libbpf.so.1").bpf_enable_stats(BPF_STATS_RUN_TIME)
+    if descriptor < 0:
+        raise OSError(-descriptor, "cannot enable BPF statistics")
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def cpu_seconds(pid):
+    """User and system time of all threads. The clock id is that of clock_getcpuclockid()."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def _bpf_objects(pid, kind):
+    """The numbers in fdinfo for each program or map that a process holds."""
+    objects = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            text = path.read_text()
+            fields = {key: int(value) for key, value in re.findall(r"^(\w+):\s+(\d+)$", text, re.M)}
+            if f"{kind}_type" in fields:
+                objects[fields[f"{kind}_id"]] = fields
+    return objects.values()
+
+
+class Usage(NamedTuple):
+    """In seconds."""
+
+    wall: float
+    target: float
+    user_space: float
+    bpf: float
+
+    @classmethod
+    def read(cls, pid, target_pid):
+        bpf_ns = sum(program["run_time_ns"] for program in _bpf_objects(pid, "prog"))
+        return cls(time.monotonic(), cpu_seconds(target_pid), cpu_seconds(pid), bpf_ns / 1e9)
+
+    @classmethod
+    def during(cls, seconds, profiler, target):
+        pids = profiler.host_pid, target.host_pid
+        before = cls.read(*pids)
+        time.sleep(seconds)
+        if profiler.popen.poll() is not None:
+            raise RuntimeError(f"{profiler.popen.args} ended early")
+        return cls(*(new - old for new, old in zip(cls.read(*pids), before)))
+
+    @property
+    def share_of_core(self):
+        return (self.user_space + self.bpf) / self.wall
+
+    def bpf_per_sample(self, rate_hz):
+        """Ticks that fall on other tasks are charged to the target's samples too."""
+        return self.bpf / (self.target * rate_hz)
+
+
+class Memory(NamedTuple):
+    """In bytes."""
+
+    resident: int
+    bpf: int
+
+    @classmethod
+    def read(cls, pid):
+        """The peak resident size, less the maps that are mapped into it, and the BPF objects."""
+        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+        mapped = re.findall(r"anon_inode:bpf-map\n.*?^Rss:\s+(\d+)",
+                            Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
+        objects = [*_bpf_objects(pid, "map"), *_bpf_objects(pid, "prog")]
+        return cls(1024 * (int(peak) - sum(map(int, mapped))),
+                   sum(fields["memlock"] for fields in objects))
+
+    @property
+    def total(self):
+        return self.resident + self.bpf

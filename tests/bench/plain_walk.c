@@ -1,0 +1,62 @@
+/*
+ * Runs the baseline walker on every CPU: plain_walk OBJECT PID THREAD_STATE RATE_HZ.
+ *
+ * It prints a line of JSON once it samples, and another, about its last walk, for each byte of
+ * standard input.
+ */
+#include "plain_walk.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <err.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "timer.h"
+
+static void attach(const struct bpf_program *program, uint64_t rate_hz)
+{
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+        int timer = timer_open(cpu, rate_hz);
+
+        if (timer < 0 && errno == ENODEV)
+            continue;
+        if (timer < 0 || !bpf_program__attach_perf_event(program, timer))
+            err(1, "cannot sample CPU %d", cpu);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct bpf_object *object;
+    struct plain_state state;
+    struct stat namespace;
+    uint32_t key = 0;
+    int map;
+
+    if (argc != 5)
+        errx(2, "usage: plain_walk OBJECT PID THREAD_STATE RATE_HZ");
+    object = bpf_object__open_file(argv[1], NULL);
+    if (!object || bpf_object__load(object) < 0 || stat("/proc/self/ns/pid", &namespace) < 0)
+        err(1, "cannot load %s", argv[1]);
+    map = bpf_object__find_map_fd_by_name(object, ".bss");
+    state = (struct plain_state){
+        .namespace_device = namespace.st_dev,
+        .namespace_inode = namespace.st_ino,
+        .pid = strtoull(argv[2], NULL, 10),
+        .thread_state = strtoull(argv[3], NULL, 10),
+    };
+    if (bpf_map_update_elem(map, &key, &state, BPF_ANY) < 0)
+        err(1, "cannot name the target");
+    attach(bpf_object__find_program_by_name(object, "plain_walk"), strtoull(argv[4], NULL, 10));
+    do {
+        if (bpf_map_lookup_elem(map, &key, &state) < 0)
+            err(1, "cannot read the last walk");
+        printf("{\"depth\": %" PRIu64 ", \"first_lines\": %" PRIu64 "}\n", state.depth,
+               state.first_lines);
+        fflush(stdout);
+    } while (getchar() != EOF);
+    return 0;
+}
