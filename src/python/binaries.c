@@ -26,6 +26,7 @@ struct python_binaries {
 static const struct python_build excess_build = {
     .obstacle = OBSTACLE_TOO_MANY_BUILDS,
     .version = "unknown",
+    .explanation = "Too many different builds of Python have been seen. Restart pyspybpf.",
 };
 
 int python_binaries_new(struct python_binaries **out)

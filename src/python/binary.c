@@ -215,9 +215,9 @@ static int describe_runtime(const struct elf_file *file, const struct elf_symbol
     binary->role = BINARY_RUNTIME;
     python_build_describe(version, traits, has_table ? table : NULL, &binary->build);
     if (!file->is_native)
-        binary->build.obstacle = OBSTACLE_FOREIGN_MACHINE;
+        python_build_refuse(&binary->build, OBSTACLE_FOREIGN_MACHINE);
     else if (!binary->runtime || !binary->code_type)
-        binary->build.obstacle = OBSTACLE_NO_SYMBOLS;
+        python_build_refuse(&binary->build, OBSTACLE_NO_SYMBOLS);
     return 0;
 }
 

@@ -28,18 +28,20 @@ static const struct layout_row rows[] = {
 #include "python/layouts.inc"
 };
 
-static const char *const obstacles[] = {
-    [OBSTACLE_UNKNOWN_VERSION] = "this version is not supported; use CPython 2.7 or 3.6 to 3.15, "
-                                 "or look for a newer pyspybpf",
-    [OBSTACLE_NO_VERSION] = "its binary does not tell its version; use an unmodified CPython",
-    [OBSTACLE_PRERELEASE] = "alpha and beta releases change their internals; use a final release "
-                            "or a release candidate",
-    [OBSTACLE_FOREIGN_MACHINE] = "it is a 32-bit or emulated build; use a native 64-bit one",
-    [OBSTACLE_NO_SYMBOLS] = "its binary has been stripped of the interpreter's symbols; link it "
-                            "with --export-dynamic, or leave it unstripped",
-    [OBSTACLE_ODD_LAYOUT] = "its structures differ from those of CPython's release; use an "
-                            "unmodified build, or look for a newer pyspybpf",
-    [OBSTACLE_TOO_MANY_BUILDS] = "too many different builds have been seen; restart pyspybpf",
+static const struct {
+    const char *reason; /* after "Python 3.5.2" */
+    const char *remedy;
+} obstacles[] = {
+    [OBSTACLE_UNKNOWN_VERSION] = {"is not a supported version",
+                                  "Use CPython 2.7 or 3.6 to 3.15, or look for a newer pyspybpf."},
+    [OBSTACLE_NO_VERSION] = {"does not tell its version", "Use an unmodified build of CPython."},
+    [OBSTACLE_PRERELEASE] = {"is a prerelease, whose internals are not settled",
+                             "Use a final release or a release candidate."},
+    [OBSTACLE_FOREIGN_MACHINE] = {"is a 32-bit or emulated build", "Use a native 64-bit one."},
+    [OBSTACLE_NO_SYMBOLS] = {"has been stripped of the interpreter's symbols",
+                             "Link it with --export-dynamic, or leave it unstripped."},
+    [OBSTACLE_ODD_LAYOUT] = {"has other structures than CPython's release",
+                             "Use an unmodified build, or look for a newer pyspybpf."},
 };
 
 const struct layout *python_build_layout(const struct python_build *build)
@@ -54,7 +56,17 @@ const char *python_build_version(const struct python_build *build)
 
 const char *python_build_obstacle(const struct python_build *build)
 {
-    return obstacles[build->obstacle];
+    return build->obstacle == OBSTACLE_NONE ? NULL : build->explanation;
+}
+
+void python_build_refuse(struct python_build *build, enum python_obstacle obstacle)
+{
+    build->obstacle = obstacle;
+    memset(&build->offsets, 0, sizeof(build->offsets));
+    memset(build->explanation, 0, sizeof(build->explanation));
+    snprintf(build->explanation, sizeof(build->explanation), "Python %.16s%s%s. %s",
+             build->version_hex ? build->version : "", build->version_hex ? " " : "",
+             obstacles[obstacle].reason, obstacles[obstacle].remedy);
 }
 
 bool python_build_is_free_threaded(const struct python_build *build)
@@ -206,13 +218,15 @@ static enum python_obstacle lay_out(struct python_build *build, const uint64_t *
 void python_build_describe(uint32_t version_hex, unsigned traits, const uint64_t *debug_table,
                            struct python_build *out)
 {
+    enum python_obstacle obstacle;
+
     memset(out, 0, sizeof(*out));
     if (debug_table && debug_table[TABLE_FREE_THREADED] == 1)
         traits |= PYTHON_FREE_THREADED;
     out->version_hex = version_hex;
     out->traits = (uint16_t)traits;
-    out->obstacle = lay_out(out, debug_table);
-    if (out->obstacle != OBSTACLE_NONE)
-        memset(&out->offsets, 0, sizeof(out->offsets));
     spell_version(out);
+    obstacle = lay_out(out, debug_table);
+    if (obstacle != OBSTACLE_NONE)
+        python_build_refuse(out, obstacle);
 }

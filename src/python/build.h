@@ -87,6 +87,7 @@ struct python_build {
     uint16_t traits;
     uint16_t obstacle;
     char version[24];
+    char explanation[160]; /* of the obstacle */
     struct python_offsets offsets;
 };
 
@@ -94,6 +95,9 @@ struct python_build {
 
 /* Enough of _PyRuntime to hold its _Py_DebugOffsets. */
 #define PYTHON_DEBUG_TABLE_WORDS 256
+
+/* Marks it as one that cannot be profiled. */
+void python_build_refuse(struct python_build *build, enum python_obstacle obstacle);
 
 /* Describes a build. `debug_table` is the start of its _PyRuntime, or NULL before 3.13. */
 void python_build_describe(uint32_t version_hex, unsigned traits, const uint64_t *debug_table,

@@ -101,7 +101,7 @@ static void weigh_runtime(struct search *search, struct python_binary *binary, u
         runtime.initialised = remote_word(&search->remote, runtime.interpreters) != 0;
         if (runtime.initialised &&
             contradicts(&search->remote, &build->offsets.walk, runtime.interpreters))
-            build->obstacle = OBSTACLE_ODD_LAYOUT;
+            python_build_refuse(build, OBSTACLE_ODD_LAYOUT);
     }
     runtime.build = python_binaries_keep(search->binaries, build);
     runtime.verdict = runtime.build->obstacle ? PYTHON_UNSUPPORTED : PYTHON_FOUND;

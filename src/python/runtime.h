@@ -14,7 +14,7 @@ struct python_build;
 const struct layout *python_build_layout(const struct python_build *build);
 /* As in the `python` label: "3.12.1", or "3.14.0t" if free-threaded. */
 const char *python_build_version(const struct python_build *build);
-/* Why it cannot be profiled, with the remedy; NULL if it can. */
+/* Why it cannot be profiled, then the remedy, as two sentences; NULL if it can. */
 const char *python_build_obstacle(const struct python_build *build);
 bool python_build_is_free_threaded(const struct python_build *build);
 bool python_build_is_debug(const struct python_build *build);
