@@ -1,0 +1,73 @@
+/* The table of commands. */
+#include "cli/commands.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+
+static const struct example record_examples[] = {
+    {"sudo pyspybpf --all -d 10", "what every Python process on the host does for 10 s"},
+    {"sudo pyspybpf record -p 4211 -s -o web.pb.gz", "a server and its workers, until Ctrl-C"},
+    {"sudo pyspybpf record -o job.folded -- python job.py", "a job from its start to its end"},
+    {"sudo pyspybpf record --service shop -d 1m -t", "one service for a minute, by thread"},
+    {0},
+};
+
+static const struct example ps_examples[] = {
+    {"sudo pyspybpf ps", "every Python process on the host"},
+    {"sudo pyspybpf ps --namespace shop --json", "what `record --namespace shop` would choose"},
+    {0},
+};
+
+static const struct example doctor_examples[] = {
+    {"sudo pyspybpf doctor", "check the host; the status is 1 if something stands in the way"},
+    {0},
+};
+
+static const struct command commands[] = {
+    {
+        .name = "record",
+        .bit = COMMAND_RECORD,
+        .arguments = "[OPTION...] TARGET",
+        .summary = "sample until -d, a signal or the targets' end, and write the profile",
+        .examples = record_examples,
+        .check = record_check,
+        .run = record_run,
+    },
+    {
+        .name = "ps",
+        .bit = COMMAND_PS,
+        .arguments = "[OPTION...]",
+        .summary = "list each Python process, its build, and whether it can be profiled",
+        .examples = ps_examples,
+        .check = ps_check,
+        .run = ps_run,
+    },
+    {
+        .name = "doctor",
+        .bit = COMMAND_DOCTOR,
+        .arguments = "[OPTION...]",
+        .summary = "check that this host can be profiled, and give the remedy for each obstacle",
+        .examples = doctor_examples,
+        .run = doctor_run,
+    },
+};
+
+const struct command *command_at(size_t index)
+{
+    return index < ARRAY_SIZE(commands) ? &commands[index] : NULL;
+}
+
+const struct command *command_find(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    }
+    return NULL;
+}
+
+const struct command *command_default(void)
+{
+    return command_find("record");
+}

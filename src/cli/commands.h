@@ -1,0 +1,48 @@
+/* The commands. To add one: a bit here, a row in commands.c, and a file with its function. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+#define EXIT_USAGE 2
+
+/* An option names the commands that take it by these bits. */
+enum command_bit {
+    COMMAND_RECORD = 1 << 0,
+    COMMAND_PS = 1 << 1,
+    COMMAND_DOCTOR = 1 << 2,
+};
+
+#define COMMAND_ANY (~0U)
+
+struct options;
+
+struct example {
+    const char *line;
+    const char *purpose;
+};
+
+struct command {
+    const char *name;
+    enum command_bit bit;
+    const char *arguments; /* after the name, in the usage line */
+    const char *summary;
+    const struct example *examples; /* ends with an empty row; may be NULL */
+    /* Refuses options that do not fit together, and fills in defaults. May be NULL. */
+    int (*check)(struct options *options, struct error *error);
+    /* Prints its own errors, and returns the exit status. */
+    int (*run)(const struct options *options);
+};
+
+/* The commands in turn, then NULL. */
+const struct command *command_at(size_t index);
+const struct command *command_find(const char *name);
+/* The one that runs when none is named. */
+const struct command *command_default(void);
+
+int record_check(struct options *options, struct error *error);
+int record_run(const struct options *options);
+int ps_check(struct options *options, struct error *error);
+int ps_run(const struct options *options);
+int doctor_run(const struct options *options);

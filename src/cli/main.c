@@ -1,0 +1,55 @@
+/* Reads the command line, and runs the command that it names. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/help.h"
+#include "cli/options.h"
+
+/*
+ * If a standard descriptor is closed, the next file would take its number and get its data. The
+ * stand-in refuses writes as the closed one did, and a command that we run does not inherit it.
+ */
+static void reserve_standard_descriptors(void)
+{
+    int fd;
+
+    do
+        fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    closep(&fd);
+}
+
+static int print_information(const struct options *options)
+{
+    if (options->help)
+        help_print(stdout, options->command, !options->command_named);
+    else
+        puts("pyspybpf " PYSPYBPF_VERSION);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return EXIT_SUCCESS;
+    log_error("cannot write to standard output: %s.", strerror(errno));
+    return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    auto_with(options_release) struct options options = {.started_ns = clock_now_ns()};
+    struct error error;
+    int result;
+
+    (void)argc;
+    reserve_standard_descriptors();
+    result = options_parse(argv, &options, &error);
+    if (result < 0) {
+        log_error("%s", error.text);
+        return result == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+    }
+    if (options.help || options.version)
+        return print_information(&options);
+    if (options.quiet || options.verbose)
+        log_set_level(options.quiet ? LOG_LEVEL_ERROR : LOG_LEVEL_DEBUG);
+    return options.command->run(&options);
+}

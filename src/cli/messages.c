@@ -1,0 +1,112 @@
+/* What a recording tells the user as it starts and ends. */
+#include "cli/messages.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+/* A reason that takes this share of the samples gets a warning; a rarer one shows under -v. */
+#define NOTABLE_LOSS_PERCENT 1.0
+
+static double seconds(uint64_t ns)
+{
+    return (double)ns / (double)NS_PER_SECOND;
+}
+
+static void describe_targets(const struct options *options, struct buffer *out)
+{
+    const struct targets *targets = &options->capture.targets;
+
+    if (options->program)
+        buffer_printf(out, "%.200s", options->program[0]);
+    else if (selector_options_any(&targets->select))
+        buffer_puts(out, "the selected Python processes");
+    else if (targets->all)
+        buffer_puts(out, "all Python processes");
+    else if (targets->pid_count == 1)
+        buffer_printf(out, "process %d%s", targets->pids[0],
+                      targets->subprocesses ? " and its descendants" : "");
+    else
+        buffer_printf(out, "%zu processes%s", targets->pid_count,
+                      targets->subprocesses ? " and their descendants" : "");
+}
+
+void messages_announce(const struct options *options)
+{
+    auto_buffer struct buffer line = {0};
+
+    describe_targets(options, &line);
+    buffer_printf(&line, " at %u Hz", options->capture.rate_hz);
+    if (options->duration_ns != 0)
+        buffer_printf(&line, " for %g s", seconds(options->duration_ns));
+    else if (!options->program && isatty(STDERR_FILENO))
+        buffer_puts(&line, "; press Ctrl-C to finish");
+    log_info("sampling %s", buffer_string(&line));
+}
+
+static const char *why_no_samples(const struct options *options, const struct capture_stats *stats)
+{
+    const struct targets *targets = &options->capture.targets;
+
+    if (stats->processes > stats->processes_skipped)
+        return "the targets used next to no CPU time, and only running threads are sampled. Put "
+               "them under load, record for longer, or raise --rate.";
+    if (stats->processes_skipped > 0)
+        return "no Python process that was found can be profiled. See docs/support.md.";
+    if (options->program)
+        return "the command ran no Python, or only for a moment. Check that it starts Python "
+               "itself, not through a daemon such as Docker's.";
+    if (selector_options_any(&targets->select))
+        return "no Python process matched. Record with --all to see which there are.";
+    if (targets->all)
+        return "no Python process was found. In a container, share the host's PID namespace to see "
+               "those outside it.";
+    return "no Python process was found among the targets. Check the PID, or try --all.";
+}
+
+static double percent_of_samples(const struct capture_stats *stats, uint64_t count)
+{
+    return 100.0 * (double)count / (double)stats->samples;
+}
+
+static void report_losses(const struct capture_stats *stats)
+{
+    for (enum loss loss = LOSS_NONE + 1; loss < LOSS_COUNT; loss++) {
+        const struct loss_info *info = loss_describe(loss);
+        uint64_t count = stats->losses[loss];
+        double percent;
+
+        if (count == 0)
+            continue;
+        percent = percent_of_samples(stats, count);
+        log_message(percent >= NOTABLE_LOSS_PERCENT ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
+                    "%" PRIu64 " sample%s (%.1f%%) %s.%s%s", count, count == 1 ? "" : "s", percent,
+                    info->meaning, info->remedy[0] ? " " : "", info->remedy);
+    }
+}
+
+void messages_conclude(const struct options *options, const struct capture_stats *stats)
+{
+    uint64_t lost = capture_stats_lost(stats);
+    auto_buffer struct buffer line = {0};
+
+    if (stats->samples == 0)
+        log_warning("no samples: %s", why_no_samples(options, stats));
+    if (stats->processes_dropped != 0)
+        log_warning("%" PRIu64 " processes were not followed, since the table of processes was "
+                    "full. Narrow the targets.",
+                    stats->processes_dropped);
+    report_losses(stats);
+
+    buffer_printf(&line, "%" PRIu64 " sample%s from %" PRIu64 " process%s in %.1f s, ",
+                  stats->samples, stats->samples == 1 ? "" : "s", stats->processes,
+                  stats->processes == 1 ? "" : "es", seconds(stats->duration_ns));
+    if (lost == 0)
+        buffer_puts(&line, "none lost");
+    else
+        buffer_printf(&line, "%" PRIu64 " (%.1f%%) lost in whole or part", lost,
+                      percent_of_samples(stats, lost));
+    log_info("%s", buffer_string(&line));
+}

@@ -1,0 +1,239 @@
+/* The table of options, and how each stores its value. */
+#include "cli/options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "cli/values.h"
+
+void options_release(struct options *options)
+{
+    free(options->pids.pids);
+}
+
+static int store_true(void *field, const char *value, struct error *error)
+{
+    (void)value;
+    (void)error;
+    *(bool *)field = true;
+    return 0;
+}
+
+static int store_nothing(void *field, const char *value, struct error *error)
+{
+    (void)field;
+    (void)value;
+    (void)error;
+    return 0;
+}
+
+/* A second value would silently replace the first, where the user may well expect both. */
+static int store_text(void *field, const char *value, struct error *error)
+{
+    const char **text = field;
+
+    if (*text)
+        return error_set(error, -EINVAL, "the option was given before. Give it once.");
+    *text = value;
+    return 0;
+}
+
+static int store_duration(void *field, const char *value, struct error *error)
+{
+    if (strcmp(value, "unlimited") == 0)
+        *(uint64_t *)field = 0;
+    else if (value_parse_duration(value, field) < 0)
+        return error_set(error, -EINVAL,
+                         "not a duration. Give one above 0, such as 30, 30s, 500ms, 5m or 2h, or "
+                         "'unlimited'.");
+    return 0;
+}
+
+static int store_count(uint32_t *field, const char *value, uint32_t max, struct error *error)
+{
+    if (value_parse_count(value, strlen(value), max, field) < 0)
+        return error_set(error, -EINVAL, "give a whole number from 1 to %u.", max);
+    return 0;
+}
+
+static int store_rate(void *field, const char *value, struct error *error)
+{
+    return store_count(field, value, CAPTURE_MAX_RATE_HZ, error);
+}
+
+static int store_depth(void *field, const char *value, struct error *error)
+{
+    return store_count(field, value, CAPTURE_MAX_DEPTH, error);
+}
+
+static int add_pid(struct pid_list *list, pid_t pid)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->pids[i] == pid)
+            return 0;
+    }
+    if (array_reserve(list->pids, list->capacity, list->count + 1) < 0)
+        return -ENOMEM;
+    list->pids[list->count++] = pid;
+    return 0;
+}
+
+static int store_pids(void *field, const char *value, struct error *error)
+{
+    for (const char *item = value, *end; item; item = *end ? end + 1 : NULL) {
+        uint32_t pid;
+
+        end = strchrnul(item, ',');
+        if (value_parse_count(item, (size_t)(end - item), INT_MAX, &pid) < 0)
+            return error_set(error, -EINVAL,
+                             "not a PID. Give a number, or several with commas between them.");
+        if (add_pid(field, (pid_t)pid) < 0)
+            return error_no_memory(error);
+    }
+    return 0;
+}
+
+static int store_output(void *field, const char *value, struct error *error)
+{
+    struct options *options = field;
+
+    if (options->output_count == OPTIONS_MAX_OUTPUTS)
+        return error_set(error, -EINVAL, "too many outputs. Give at most %d.", OPTIONS_MAX_OUTPUTS);
+    options->outputs[options->output_count++].path = value;
+    return 0;
+}
+
+static int store_format(void *field, const char *value, struct error *error)
+{
+    auto_buffer struct buffer names = {0};
+    const struct format *format = format_by_name(value);
+
+    if (format) {
+        *(const struct format **)field = format;
+        return 0;
+    }
+    for (size_t i = 0; (format = format_at(i)); i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", format->name);
+    return error_set(error, -EINVAL, "no such format. Choose from %s.", buffer_string(&names));
+}
+
+static int find_group(const char *name, size_t size)
+{
+    for (int group = 0; group < PROFILE_GROUP_COUNT; group++) {
+        const char *known = profile_group_name(group);
+
+        if (strlen(known) == size && memcmp(known, name, size) == 0)
+            return group;
+    }
+    return -ENOENT;
+}
+
+static int store_groups(void *field, const char *value, struct error *error)
+{
+    struct options *options = field;
+
+    options->group_by_given = true;
+    options->view.group_count = 0;
+    if (strcmp(value, "none") == 0)
+        return 0;
+    for (const char *item = value, *end; item; item = *end ? end + 1 : NULL) {
+        int group;
+
+        end = strchrnul(item, ',');
+        group = find_group(item, (size_t)(end - item));
+        if (group < 0)
+            return error_set(error, -EINVAL,
+                             "give 'none', or some of service, pod, container, process and thread "
+                             "with commas between them.");
+        profile_view_add_group(&options->view, group);
+    }
+    return 0;
+}
+
+#define AT(member) offsetof(struct options, member)
+#define WHOLE 0 /* the field is all of struct options */
+
+/* The commands that take targets, that sample, and that write a profile. */
+#define TARGETING COMMAND_RECORD
+#define SELECTING (TARGETING | COMMAND_PS)
+#define SAMPLING COMMAND_RECORD
+#define WRITING COMMAND_RECORD
+
+static const struct option_row target_rows[] = {
+    {"all", 0, NULL, TARGETING, store_true, AT(capture.targets.all),
+     "every Python process, also those that start later"},
+    {"pid", 'p', "PID", TARGETING, store_pids, AT(pids),
+     "this process; repeat it, or give a comma list"},
+    {"subprocesses", 's', NULL, TARGETING, store_true, AT(capture.targets.subprocesses),
+     "with -p, also its descendants, present and future"},
+    {"cgroup", 0, "PATH", SELECTING, store_text, AT(capture.targets.select.cgroup),
+     "the processes in this cgroup or below it"},
+    {"container", 0, "ID", SELECTING, store_text, AT(capture.targets.select.container),
+     "those in the container with this name or ID prefix"},
+    {"pod", 0, "NAME", SELECTING, store_text, AT(capture.targets.select.pod),
+     "those in this Kubernetes pod"},
+    {"namespace", 0, "NS", SELECTING, store_text, AT(capture.targets.select.namespace),
+     "those in this Kubernetes namespace"},
+    {"service", 0, "NAME", SELECTING, store_text, AT(capture.targets.select.service),
+     "those of this service"},
+    {"match", 0, "REGEX", SELECTING, store_text, AT(capture.targets.select.match),
+     "those whose command line matches"},
+    /* `--` is the option with no name. The parser takes all the words after it. */
+    {"", 0, "COMMAND ARG...", SAMPLING, NULL, WHOLE,
+     "run this, and profile it with its descendants"},
+    {0},
+};
+
+static const struct option_row sampling_rows[] = {
+    {"duration", 'd', "T", SAMPLING, store_duration, AT(duration_ns),
+     "stop after 30, 30s, 500ms, 5m or 2h (default: unlimited)"},
+    {"rate", 'r', "HZ", SAMPLING, store_rate, AT(capture.rate_hz),
+     "samples a second on each CPU, 1 to 10000 (default: 99)"},
+    {"max-depth", 0, "N", SAMPLING, store_depth, AT(capture.max_depth),
+     "frames kept from the leaf end, 1 to 1024 (default: 1024)"},
+    {"allow-unsafe-kernel", 0, NULL, SAMPLING | COMMAND_DOCTOR, store_true,
+     AT(capture.allow_unsafe_kernel),
+     "sample although this kernel has a bug that can lock the host up"},
+    {"nonblocking", 0, NULL, SAMPLING, store_nothing, WHOLE,
+     "accepted as in py-spy; targets are never paused"},
+    {0},
+};
+
+static const struct option_row output_rows[] = {
+    {"output", 'o', "FILE", WRITING, store_output, WHOLE,
+     "write the profile here; repeatable; - is standard output (default: the text summary on "
+     "standard output)"},
+    {"format", 'f', "FORMAT", WRITING, store_format, AT(format),
+     "the format of the one output (default: by its ending)"},
+    {"group-by", 0, "KEY,...", WRITING, store_groups, WHOLE,
+     "root frames: service, pod, container, process, thread, or none (default: none for one "
+     "plain -p, else service)"},
+    {"threads", 't', NULL, WRITING, store_true, AT(threads), "also group by thread"},
+    {"function", 'F', NULL, WRITING, store_true, AT(function_lines),
+     "give each function's first line, not the current one"},
+    {"nolineno", 0, NULL, WRITING, store_true, AT(no_lines), "give no line numbers"},
+    {"full-filenames", 0, NULL, WRITING, store_true, AT(view.full_paths),
+     "give absolute paths, not those from the top package down"},
+    {"stats", 0, "FILE", SAMPLING, store_text, AT(stats_path),
+     "write samples, losses and our own cost as JSON"},
+    {"json", 'j', NULL, COMMAND_PS | COMMAND_DOCTOR, store_true, AT(json), "print JSON, not text"},
+    {0},
+};
+
+static const struct option_row general_rows[] = {
+    {"quiet", 'q', NULL, COMMAND_ANY, store_true, AT(quiet), "print no message but errors"},
+    {"verbose", 'v', NULL, COMMAND_ANY, store_true, AT(verbose), "print diagnostics too"},
+    {"help", 'h', NULL, COMMAND_ANY, store_true, AT(help), "show this help"},
+    {"version", 'V', NULL, COMMAND_ANY, store_true, AT(version), "show the version"},
+    {0},
+};
+
+const struct option_section option_sections[] = {
+    {"Targets", target_rows},
+    {"Sampling", sampling_rows},
+    {"Output", output_rows},
+    {"General", general_rows},
+    {0},
+};

@@ -1,0 +1,121 @@
+/* The outputs that -o and --stats ask for. */
+#include "cli/outputs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/log.h"
+#include "ui/terminal.h"
+
+struct formatted {
+    const struct profile *profile;
+    const struct format *format;
+};
+
+static int add_destination(struct outputs *outputs, const char *path, struct error *error)
+{
+    struct destination *added = &outputs->destinations[outputs->count];
+    int result = destination_open(path, &outputs->owner, added, error);
+
+    if (result < 0)
+        return result;
+    outputs->count++;
+    for (const struct destination *other = outputs->destinations; other < added; other++) {
+        if (destination_is_same(other, added))
+            return error_set(error, -EEXIST,
+                             "two outputs go to %.500s. Give each a file of its own, with -o or "
+                             "--stats.",
+                             strcmp(path, "-") == 0 ? "standard output" : path);
+    }
+    return 0;
+}
+
+int outputs_open(struct outputs *outputs, const struct options *options, const struct caller *owner,
+                 struct error *error)
+{
+    int result = 0;
+
+    outputs->options = options;
+    outputs->owner = *owner;
+    for (size_t i = 0; result == 0 && i < options->output_count; i++)
+        result = add_destination(outputs, options->outputs[i].path, error);
+    if (result == 0 && options->stats_path)
+        result = add_destination(outputs, options->stats_path, error);
+    return result;
+}
+
+void outputs_release(struct outputs *outputs)
+{
+    while (outputs->count > 0)
+        destination_release(&outputs->destinations[--outputs->count]);
+}
+
+const struct destination *outputs_stats_destination(const struct outputs *outputs)
+{
+    return outputs->options->stats_path ? &outputs->destinations[outputs->count - 1] : NULL;
+}
+
+static int fill_profile(FILE *file, const void *subject)
+{
+    const struct formatted *formatted = subject;
+    struct format_target target = {file, terminal_has_colour(fileno(file))};
+
+    return formatted->format->write(formatted->profile, &target);
+}
+
+/* A recording cannot be made again, so it gets a second place, in the format that holds it all. */
+static void rescue(const struct outputs *outputs, const struct profile *profile)
+{
+    auto_with(destination_release) struct destination destination = {0};
+    const struct formatted formatted = {profile, format_by_name("pprof")};
+    const char *folder = getenv("TMPDIR");
+    char path[PATH_MAX];
+    struct error error;
+    uint64_t unguessable;
+
+    if (getrandom(&unguessable, sizeof(unguessable), 0) != sizeof(unguessable))
+        return;
+    snprintf(path, sizeof(path), "%s/pyspybpf-%016" PRIx64 ".pb.gz",
+             folder && folder[0] ? folder : "/tmp", unguessable);
+    if (destination_open(path, &outputs->owner, &destination, &error) < 0)
+        return;
+    destination.mode = S_IRUSR | S_IWUSR;
+    if (destination_write(&destination, fill_profile, &formatted, &error) == 0)
+        log_error("the profile was saved as %s instead.", path);
+}
+
+static bool save_one(const struct destination *destination, const struct formatted *formatted)
+{
+    struct error error;
+    int result = destination_write(destination, fill_profile, formatted, &error);
+
+    if (result == 0 && destination->name)
+        log_info("wrote %s", destination->path);
+    /* A reader such as head(1) has seen all that it wants. */
+    if (result == 0 || result == -EPIPE)
+        return true;
+    log_error("%s", error.text);
+    return false;
+}
+
+bool outputs_save_profile(const struct outputs *outputs, const struct profile *profile)
+{
+    const struct options *options = outputs->options;
+    auto_with(profile_freep) struct profile *viewed = NULL;
+    bool saved = profile_view_apply(&options->view, profile, &viewed) == 0;
+
+    if (!saved)
+        log_error("out of memory while preparing the outputs.");
+    for (size_t i = 0; viewed && i < options->output_count; i++) {
+        const struct formatted formatted = {viewed, options->outputs[i].format};
+
+        if (!save_one(&outputs->destinations[i], &formatted))
+            saved = false;
+    }
+    if (!saved)
+        rescue(outputs, profile);
+    return saved;
+}

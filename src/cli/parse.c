@@ -1,0 +1,190 @@
+/* Reads the command line against the tables. Unlike getopt_long(), it takes no abbreviations. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/options.h"
+
+#define DEFAULT_RATE_HZ 99
+/* Keeps the remedy in a message however long the word that it quotes. */
+#define QUOTED "'%.200s'"
+
+struct parser {
+    char **rest; /* the words not yet read */
+    struct options *options;
+    struct error *error;
+};
+
+enum match {
+    MATCH_NAME,
+    MATCH_LETTER,
+    MATCH_PREFIX,
+};
+
+static bool matches(const struct option_row *row, enum match match, const char *text, size_t size)
+{
+    if (match == MATCH_LETTER)
+        return row->letter == text[0];
+    return strncmp(row->name, text, size) == 0 && (match == MATCH_PREFIX || !row->name[size]);
+}
+
+static const struct option_row *find_row(unsigned commands, enum match match, const char *text,
+                                         size_t size)
+{
+    for (const struct option_section *section = option_sections; section->title; section++) {
+        for (const struct option_row *row = section->rows; row->name; row++) {
+            if ((row->commands & commands) && matches(row, match, text, size))
+                return row;
+        }
+    }
+    return NULL;
+}
+
+static int refuse_option(const struct parser *parser, enum match match, const char *text,
+                         size_t size)
+{
+    const struct command *command = parser->options->command;
+    const struct option_row *longer = find_row(command->bit, MATCH_PREFIX, text, size);
+    const char *dashes = match == MATCH_LETTER ? "-" : "--";
+    int shown = size < 200 ? (int)size : 200;
+
+    if (find_row(COMMAND_ANY, match, text, size))
+        return error_set(parser->error, -EINVAL, "%s takes no %s%.*s. See 'pyspybpf %s --help'.",
+                         command->name, dashes, shown, text, command->name);
+    if (match == MATCH_NAME && longer)
+        return error_set(parser->error, -EINVAL, "unknown option --%.*s. Did you mean --%s?", shown,
+                         text, longer->name);
+    return error_set(parser->error, -EINVAL, "unknown option %s%.*s. See 'pyspybpf %s --help'.",
+                     dashes, shown, text, command->name);
+}
+
+static bool looks_like_option(const char *word)
+{
+    return word[0] == '-' && word[1] && (word[1] < '0' || word[1] > '9');
+}
+
+/* `value` is what was joined to the option, or NULL. */
+static int apply(struct parser *parser, const struct option_row *row, const char *value)
+{
+    struct error cause;
+    int result;
+
+    if (value && !row->value_name)
+        return error_set(parser->error, -EINVAL, "--%s takes no value. Leave it out.", row->name);
+    if (!value && row->value_name && *parser->rest) {
+        if (looks_like_option(*parser->rest))
+            return error_set(parser->error, -EINVAL,
+                             "--%s needs a value, but " QUOTED " follows it. Give --%s=%s.",
+                             row->name, *parser->rest, row->name, row->value_name);
+        value = *parser->rest++;
+    }
+    if (row->value_name && (!value || !value[0]))
+        return error_set(parser->error, -EINVAL, "--%s needs a value. Give --%s %s.", row->name,
+                         row->name, row->value_name);
+    result = row->store((char *)parser->options + row->offset, value, &cause);
+    if (result < 0)
+        return error_set(parser->error, result, "--%s " QUOTED ": %s", row->name,
+                         value ? value : "", cause.text);
+    return 0;
+}
+
+static int take_program(struct parser *parser)
+{
+    if (!*parser->rest)
+        return error_set(parser->error, -EINVAL,
+                         "no command follows --. Give one, as in '-- python job.py'.");
+    parser->options->program = parser->rest;
+    while (*parser->rest)
+        parser->rest++;
+    return 0;
+}
+
+static int parse_long(struct parser *parser, const char *text)
+{
+    size_t size = text[0] == '=' ? strlen(text) : strcspn(text, "=");
+    const struct option_row *row = find_row(parser->options->command->bit, MATCH_NAME, text, size);
+
+    if (!row)
+        return refuse_option(parser, MATCH_NAME, text, size);
+    if (!row->store)
+        return take_program(parser);
+    return apply(parser, row, text[size] ? text + size + 1 : NULL);
+}
+
+/* Letters may share a dash, and the last may be joined to its value: -sp4211. */
+static int parse_letters(struct parser *parser, const char *text)
+{
+    int result = 0;
+
+    for (; result == 0 && *text; text++) {
+        const struct option_row *row =
+            find_row(parser->options->command->bit, MATCH_LETTER, text, 1);
+        uint32_t character;
+
+        if (!row)
+            return refuse_option(parser, MATCH_LETTER, text,
+                                 text_decode(text, strlen(text), &character));
+        if (row->value_name)
+            return apply(parser, row, text[1] ? text + 1 + (text[1] == '=') : NULL);
+        result = apply(parser, row, NULL);
+    }
+    return result;
+}
+
+static int refuse_word(const struct parser *parser, const char *word, bool is_first)
+{
+    const struct options *options = parser->options;
+    const char *remedy = "See 'pyspybpf --help'.";
+
+    if (!options->command_named && command_find(word))
+        return error_set(parser->error, -EINVAL,
+                         "the command %s follows an option. Put it first: pyspybpf %s ...", word,
+                         word);
+    if (word[0] && !word[strspn(word, "0123456789")]) {
+        if (find_row(options->command->bit, MATCH_LETTER, "p", 1))
+            remedy = "Put -p before a PID.";
+    } else if (find_row(options->command->bit, MATCH_NAME, "", 0)) {
+        remedy = "Put -- before a program to profile, or see 'pyspybpf --help'.";
+    }
+    return error_set(parser->error, -EINVAL, "%s " QUOTED ". %s",
+                     is_first ? "unknown command" : "unexpected argument", word, remedy);
+}
+
+/* A word such as -all or -pid is a long option that lacks a dash, not a row of letters. */
+static int parse_short(struct parser *parser, const char *text)
+{
+    if (strlen(text) > 2 && find_row(COMMAND_ANY, MATCH_NAME, text, strlen(text)))
+        return error_set(parser->error, -EINVAL, "unknown option -%s. Did you mean --%s?", text,
+                         text);
+    return parse_letters(parser, text);
+}
+
+int options_parse(char **argv, struct options *options, struct error *error)
+{
+    struct parser parser = {argv[0] ? argv + 1 : argv, options, error};
+    const struct command *named = *parser.rest ? command_find(*parser.rest) : NULL;
+    int result = 0;
+
+    options->command = named ? named : command_default();
+    options->command_named = named != NULL;
+    options->capture.rate_hz = DEFAULT_RATE_HZ;
+    options->capture.max_depth = CAPTURE_MAX_DEPTH;
+    if (named)
+        parser.rest++;
+
+    while (result == 0 && *parser.rest) {
+        const char *word = *parser.rest++;
+
+        if (text_after(word, "--"))
+            result = parse_long(&parser, word + 2);
+        else if (word[0] == '-' && word[1])
+            result = parse_short(&parser, word + 1);
+        else
+            result = refuse_word(&parser, word, word == argv[1]);
+    }
+    if (result < 0 || options->help || options->version)
+        return result;
+    if (options->quiet && options->verbose)
+        return error_set(error, -EINVAL, "--quiet and --verbose contradict each other. Give one.");
+    return options->command->check ? options->command->check(options, error) : 0;
+}
