@@ -1,0 +1,205 @@
+/* The walkers on the host, in states that a real interpreter shows too briefly to test. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "fake_target.h"
+
+static void tick_times(int count)
+{
+    while (count-- > 0)
+        fake_tick();
+}
+
+static void a_stack_and_its_code_are_sent_once(void **state)
+{
+    (void)state;
+    fake_reset(50, 1);
+    tick_times(100);
+    assert_int_equal(fake.walk.stack.depth, 50);
+    assert_int_equal(fake.walk.stack.loss, LOSS_NONE);
+    assert_int_equal(fake.walk.stack.frames[0].offset, 49 % 32 * 2);
+    assert_int_equal(fake.codes_sent, FAKE_CODES);
+    assert_int_equal(fake.stacks_sent, 1);
+
+    fake.walk.target.id++; /* a fork */
+    fake_tick();
+    assert_int_equal(fake.codes_sent + fake.stacks_sent, FAKE_CODES + 1);
+
+    fake.walk.epoch++;
+    fake_tick();
+    assert_int_equal(fake.codes_sent + fake.stacks_sent, 2 * (FAKE_CODES + 1));
+}
+
+static void a_settled_stack_takes_few_reads_and_fresh_lines(void **state)
+{
+    size_t reads = 0;
+
+    (void)state;
+    fake_reset(50, 201);
+    tick_times(1000);
+    for (int i = 0; i < 100; i++) {
+        fake_tick();
+        reads += fake.reads;
+    }
+    assert_in_range(reads, 100, 600);
+    fake.memory.frames[20].instruction += 2;
+    fake_tick();
+    assert_int_equal(fake.walk.stack.frames[49 - 20].offset, 42);
+}
+
+static void replace_code(size_t index, const char *filename, bool versions)
+{
+    fake_make_code(index, filename);
+    if (!versions)
+        fake.memory.codes[index].version = 0;
+}
+
+static void check_look_alikes(bool versions)
+{
+    const size_t leaf = 49 % FAKE_CODES, inner = leaf + 1;
+    int stale = 0;
+
+    fake_reset(50, 1);
+    for (size_t i = 0; i < FAKE_CODES; i++)
+        replace_code(i, "first.py", versions);
+    tick_times(5000);
+
+    uint64_t first = fake_tick();
+
+    /* Old code in mid-stack is trusted for a bounded time, but only until that fails once. */
+    replace_code(inner, "other.py", versions);
+    while (fake_tick() == first)
+        assert_in_range(++stale, 0, 50 / 2);
+    tick_times(5000);
+    replace_code(inner, "first.py", versions);
+    assert_int_equal(fake_tick(), first);
+
+    fake.walk.target.wary_until = 0;
+    tick_times(5000);
+    replace_code(leaf, "other.py", versions);
+    assert_int_not_equal(fake_tick(), first);
+}
+
+static void look_alikes_at_one_address_are_told_apart(void **state)
+{
+    (void)state;
+    check_look_alikes(true);
+    check_look_alikes(false);
+}
+
+static void a_broken_chain_is_never_whole(void **state)
+{
+    (void)state;
+    fake_reset(10, 1);
+    fake.memory.frames[5].previous = NULL;
+    fake_tick();
+    assert_int_equal(fake.walk.stack.loss, LOSS_IN_TRANSITION);
+    assert_int_equal(fake.walk.stack.depth, 5);
+
+    fake.memory.frames[5].previous = (void *)&fake.walk;
+    fake_tick();
+    assert_int_equal(fake.walk.stack.loss, LOSS_UNREADABLE);
+
+    fake.memory.frames[5].previous = &fake.memory.frames[9];
+    fake_tick();
+    assert_int_equal(fake.walk.stack.loss, LOSS_TOO_DEEP);
+
+    fake.memory.frames[9].code->type = 0;
+    assert_int_equal(fake_tick(), LOSS_IN_TRANSITION);
+}
+
+static void the_depth_limit_is_exact(void **state)
+{
+    (void)state;
+    for (size_t depth = MAX_FRAMES; depth <= MAX_FRAMES + 1; depth++) {
+        fake_reset(depth, 1);
+        fake_tick();
+        assert_int_equal(fake.walk.stack.depth, MAX_FRAMES);
+        assert_int_equal(fake.walk.stack.loss, depth > MAX_FRAMES ? LOSS_TOO_DEEP : LOSS_NONE);
+    }
+}
+
+static void what_a_full_ring_refused_is_sent_later(void **state)
+{
+    (void)state;
+    fake_reset(FAKE_CODES, 1);
+    fake.ring_full = true;
+    assert_int_equal(fake_tick(), LOSS_RING_FULL);
+    fake.ring_full = false;
+    assert_true(fake_tick() >= FIRST_STACK_ID);
+    assert_int_equal(fake.codes_sent, FAKE_CODES);
+    assert_int_equal(fake.stacks_sent, 1);
+}
+
+static void a_long_list_of_threads_is_searched_rarely(void **state)
+{
+    struct fake_thread *running = fake_reset(3, FAKE_THREADS);
+    size_t reads = 0;
+
+    (void)state;
+    assert_true(fake_tick() >= FIRST_STACK_ID);
+    assert_true(fake.walk.new_thread);
+
+    fake.walk.thread_pointer = 1ULL << 40; /* a thread of C's own */
+    assert_int_equal(fake_tick(), LOSS_NONE);
+    assert_int_equal(fake_tick(), LOSS_NONE);
+    assert_in_range(fake.reads, 1, SCAN_BATCH + 4);
+
+    /* A state without frames is the worst case, which only the allowance bounds. */
+    fake.walk.thread_pointer = running->id;
+    running->frame = NULL;
+    for (int i = 0; i < 2000; i++) {
+        fake_tick();
+        reads += fake.reads;
+    }
+    assert_in_range(reads, 1,
+                    MAX_SCAN_DEBT + FAKE_THREADS + 2000 * (SCAN_ALLOWANCE + SCAN_BATCH + 4));
+}
+
+static void any_memory_gives_well_formed_records(void **state)
+{
+    const size_t words = offsetof(struct fake_memory, threads[4]) / sizeof(uint64_t);
+    const size_t skipped = (FAKE_FRAMES - 20) * sizeof(struct fake_frame) / sizeof(uint64_t);
+    unsigned short seed[3] = {1, 2, 3};
+    size_t damaged = 0;
+
+    (void)state;
+    for (int round = 0; round < 100; round++) {
+        fake_reset(20, 4);
+        fake.walk.layout.flags ^= round % 2 ? 0 : (uint16_t)nrand48(seed);
+        for (int step = 0; step < 100; step++) {
+            size_t word = (size_t)nrand48(seed) % (words - skipped);
+            uint64_t values[] = {0, (uint64_t)nrand48(seed) % 20000, (uint64_t)jrand48(seed),
+                                 (uintptr_t)&fake.memory + (uint64_t)nrand48(seed) % words * 8};
+
+            word += word >= 20 * sizeof(struct fake_frame) / sizeof(uint64_t) ? skipped : 0;
+            memcpy((char *)&fake.memory + word * 8, &values[nrand48(seed) % 4], 8);
+            fake_tick();
+            damaged += fake.walk.stack.loss != LOSS_NONE;
+            assert_in_range(fake.walk.stack.depth, 0, MAX_FRAMES);
+            assert_in_range(fake.walk.stack.loss, 0, LOSS_COUNT - 1);
+        }
+        assert_int_equal(fake.malformed_records, 0);
+    }
+    assert_in_range(damaged, 1000, 9900);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_stack_and_its_code_are_sent_once),
+        cmocka_unit_test(a_settled_stack_takes_few_reads_and_fresh_lines),
+        cmocka_unit_test(look_alikes_at_one_address_are_told_apart),
+        cmocka_unit_test(a_broken_chain_is_never_whole),
+        cmocka_unit_test(the_depth_limit_is_exact),
+        cmocka_unit_test(what_a_full_ring_refused_is_sent_later),
+        cmocka_unit_test(a_long_list_of_threads_is_searched_rarely),
+        cmocka_unit_test(any_memory_gives_well_formed_records),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
