@@ -10,7 +10,7 @@
 static __always_inline bool announce(const struct target *target, enum event_type type,
                                      uint64_t detail, bool urgent)
 {
-    struct event event = {.type = type, .flags = target->flags, .id = target->id, .detail = detail};
+    struct event event = {.type = type, .state = target->state, .id = target->id, .detail = detail};
 
     return send_event(&event, urgent);
 }
@@ -73,6 +73,23 @@ static __always_inline void handle_fork(const struct task_struct *task)
         announce(&child, EVENT_FORK, parent_id, false);
 }
 
+/* Applies what is known of the program, and returns whether user space should examine it now. */
+static __always_inline bool recall_program(struct target *target, const struct event *exec)
+{
+    const volatile struct program *program = &control.programs[exec->detail % PROGRAM_SLOTS];
+
+    if (program->key != exec->detail)
+        return true;
+    target->interpreters = exec->data_start + program->interpreters;
+    target->code_type = exec->data_start + program->code_type;
+    target->layout = program->layout;
+    if (!program->is_python)
+        return false;
+    if (program->key == exec->detail) /* and so was not rewritten meanwhile */
+        target->state = TARGET_PYTHON;
+    return true;
+}
+
 static __always_inline void handle_exec(void)
 {
     uint32_t pid = current_pid();
@@ -82,7 +99,14 @@ static __always_inline void handle_exec(void)
         return;
 
     struct target next = {.id = target_make_id(bpf_get_prandom_u32(), pid), .flags = TARGET_FOLLOW};
-    uint64_t key = task_program_key(task_current());
+    const struct task_struct *task = task_current();
+    struct event exec = {
+        .type = EVENT_EXEC,
+        .id = next.id,
+        .detail = task_program_key(task),
+        .data_start = BPF_CORE_READ(task, mm, start_data),
+        .data_end = BPF_CORE_READ(task, mm, end_data),
+    };
 
     next.family = next.id;
     if (old) {
@@ -90,10 +114,11 @@ static __always_inline void handle_exec(void)
         if (old->flags & TARGET_ANNOUNCED)
             announce(old, EVENT_REPLACED, next.id, false);
     }
-    if (control.plain_programs[key % PLAIN_PROGRAM_SLOTS] != key)
+    if (recall_program(&next, &exec))
         next.flags |= TARGET_ANNOUNCED;
+    exec.state = next.state;
     if (store_target(pid, &next) && next.flags & TARGET_ANNOUNCED)
-        announce(&next, EVENT_EXEC, key, true);
+        send_event(&exec, true);
 }
 
 static __always_inline void handle_exit(void)

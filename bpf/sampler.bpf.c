@@ -61,7 +61,9 @@ static __always_inline void sample_python(uint32_t cpu, struct target *target, s
     if (walk->target.wary_until != wary_until)
         target->wary_until = walk->target.wary_until;
 
-    if (sample->stack == LOSS_UNREADABLE && task_is_leaving(task_current()))
+    /* A program that has only begun has not yet touched the page with its list of interpreters. */
+    if (sample->stack == LOSS_UNREADABLE &&
+        ((walk->no_interpreter && target->depth == 0) || task_is_leaving(task_current())))
         sample->stack = LOSS_NONE;
     /* Another copy of libpython may be the one that runs. */
     if (walk->no_interpreter && target->ticks > START_UP_TICKS)

@@ -13,7 +13,20 @@ struct settings {
 ASSERT_SIZE(struct settings, 12);
 
 #define EVENT_RING_BYTES (256 << 10)
-#define PLAIN_PROGRAM_SLOTS 256
+#define PROGRAM_SLOTS 256
+
+/*
+ * What an examination found of a program file, for its next exec. If it was not Python, the exec
+ * wakes nobody, though a first tick still does. If Python is linked in, sampling starts at once.
+ */
+struct program {
+    uint64_t key;          /* 0 while the slot is written */
+    uint64_t interpreters; /* this and the next count from the start of the program's data */
+    uint64_t code_type;
+    uint32_t is_python;
+    uint32_t layout;
+};
+ASSERT_SIZE(struct program, 32);
 
 struct control {
     /* Written by user space. */
@@ -26,7 +39,6 @@ struct control {
     uint64_t events_lost;
     uint64_t targets_dropped;
 
-    /* Keys of programs that were not Python. Their exec wakes nobody; a first tick still does. */
-    uint64_t plain_programs[PLAIN_PROGRAM_SLOTS];
+    struct program programs[PROGRAM_SLOTS]; /* by key; written by user space */
 };
-ASSERT_SIZE(struct control, 40 + 8 * PLAIN_PROGRAM_SLOTS);
+ASSERT_SIZE(struct control, 40 + 32 * PROGRAM_SLOTS);

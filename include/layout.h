@@ -8,7 +8,7 @@
 
 /* The most that is read of a struct at once. Every offset into it must end within this. */
 #define LAYOUT_MAX_THREAD_BYTES 384
-#define LAYOUT_MAX_FRAME_BYTES 128
+#define LAYOUT_MAX_FRAME_BYTES 144
 #define LAYOUT_MAX_CODE_BYTES 256
 #define LAYOUT_MAX_HEADER_BYTES 80 /* of a str, bytes, dict or dict keys, before its data */
 

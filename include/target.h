@@ -63,9 +63,11 @@ enum event_type {
 
 struct event {
     uint16_t type;
-    uint16_t flags; /* the target's */
+    uint16_t state; /* the target's */
     uint32_t tid;   /* of EVENT_THREAD */
     uint64_t id;
     uint64_t detail;
+    uint64_t data_start; /* of the program, in EVENT_EXEC */
+    uint64_t data_end;
 };
-ASSERT_SIZE(struct event, 24);
+ASSERT_SIZE(struct event, 40);

@@ -75,6 +75,8 @@ struct file {
 
 struct mm_struct {
     unsigned long exec_vm;
+    unsigned long start_data;
+    unsigned long end_data;
     struct file *exe_file;
 };
 

@@ -42,7 +42,12 @@ static void run_reading(struct pool_job *job)
                                         (const struct code_record *)reading->record,
                                         reading->record_bytes};
     pid_t pid = (pid_t)target_id_pid(source.record->header.process);
+    auto_with(process_info_release) struct process_info info = {0};
 
+    /* The record may have overtaken the process's examination. */
+    if (!source.directory &&
+        process_info_read(reading->codes->tracker->container_names, pid, &info) == 0)
+        source.directory = info.directory;
     if (!reading->runtime.build)
         python_runtime_find(reading->codes->tracker->binaries, pid, &reading->runtime);
     reading->error = reading->runtime.verdict == PYTHON_FOUND
@@ -117,7 +122,8 @@ void codes_add(struct codes *codes, const struct code_record *record, size_t byt
     if (process && process->runtime.verdict == PYTHON_FOUND) {
         source.runtime = &process->runtime;
         source.directory = process->info.directory;
-        result = python_code_decode(&source, &python);
+        if (process->state != TARGET_UNEXAMINED)
+            result = python_code_decode(&source, &python);
     }
     if (result == -EAGAIN && process && !process->ended && start_reading(codes, &source) == 0) {
         code->state = CODE_READING;

@@ -114,29 +114,23 @@ static void judge(struct tracker *tracker, const struct tracked *process, struct
     target->code_type = runtime->code_type;
 }
 
-static void publish_verdict(struct tracker *tracker, struct tracked *process)
+/* `target` is NULL if the process has ended. */
+static void publish_verdict(struct tracker *tracker, struct tracked *process, struct target *target)
 {
-    struct target target = {0};
-    bool current = get_target(tracker, process->id, &target);
+    struct target unused = {0};
 
-    /* After an exec, the examination may have seen the next program. */
-    if (!current) {
-        mark_ended(process);
-        if (process->state == TARGET_UNEXAMINED)
-            set_state(tracker, process, TARGET_OTHER);
-        return;
-    }
-    judge(tracker, process, &target);
-    if (target.state == TARGET_OTHER)
-        target.flags &= ~TARGET_ANNOUNCED;
+    target = target ? target : &unused;
+    judge(tracker, process, target);
+    if (target->state == TARGET_OTHER)
+        target->flags &= ~TARGET_ANNOUNCED;
     else
-        target.flags |= TARGET_ANNOUNCED;
-    if (sampler_update_target(tracker->sampler, &target) < 0)
+        target->flags |= TARGET_ANNOUNCED;
+    if (target == &unused || sampler_update_target(tracker->sampler, target) < 0)
         mark_ended(process);
-    set_state(tracker, process, target.state);
-    if (process->program_key && process->error == 0)
-        sampler_mark_program(tracker->sampler, process->program_key,
-                             process->runtime.verdict == PYTHON_ABSENT);
+    set_state(tracker, process, target->state);
+    if (process->error == 0 && !process->ended)
+        programs_learn(&tracker->programs, tracker->sampler, &process->program, &process->runtime,
+                       target->state == TARGET_PYTHON && !tracker->selector ? target->layout : -1);
 }
 
 /* A process that ended before it became a target left an entry that no exit will remove. */
@@ -171,19 +165,23 @@ static void conclude(struct tracker *tracker, struct tracked *process, struct ex
         log_warning("skipping process %u and any others that we may not read. Run `pyspybpf ps`.",
                     target_id_pid(process->id));
     }
-    /* A second look that failed leaves the first standing. */
-    if (process->state == TARGET_PYTHON && (found->error < 0 || process->ended))
-        return;
-    process->error = found->error;
-    if (found->runtime.build) {
+
+    struct target target;
+    bool listed =
+        sampler_get_target(tracker->sampler, (pid_t)target_id_pid(process->id), &target) == 0;
+    bool current = listed && target.id == process->id;
+    /* After an exec, the examination may have seen the next program. */
+    bool valid = found->error == 0 && !process->replaced && current == listed;
+
+    if (valid) {
         process->runtime = found->runtime;
         process_info_release(&process->info);
         process->info = found->info;
         found->info = (struct process_info){0};
-    } else {
-        process->runtime = (struct python_runtime){.verdict = found->runtime.verdict};
     }
-    publish_verdict(tracker, process);
+    /* What was known before, from the kernel or an earlier look, outweighs a failure. */
+    process->error = valid || process->runtime.build ? 0 : found->error;
+    publish_verdict(tracker, process, current ? &target : NULL);
 }
 
 static void run_examination(struct pool_job *job)
@@ -256,9 +254,12 @@ static void handle_fork(struct tracker *tracker, const struct event *event)
 /* Our verdict on the old program may have overwritten the entry that exec had just made. */
 static void handle_replaced(struct tracker *tracker, const struct event *event)
 {
+    struct tracked *process = tracker_find(tracker, event->id);
     struct target target;
 
-    mark_ended(tracker_find(tracker, event->id));
+    mark_ended(process);
+    if (process)
+        process->replaced = true;
     if (get_target(tracker, event->id, &target)) {
         target = (struct target){.id = event->detail,
                                  .family = event->detail,
@@ -267,17 +268,26 @@ static void handle_replaced(struct tracker *tracker, const struct event *event)
     }
 }
 
+static void handle_request(struct tracker *tracker, const struct event *event)
+{
+    struct tracked *process = track(tracker, event->id);
+
+    if (!process)
+        return;
+    if (process->program.key == 0)
+        process->program =
+            (struct program_image){event->detail, event->data_start, event->data_end};
+    if (event->type == EVENT_EXEC && event->state == TARGET_PYTHON)
+        programs_recall(&tracker->programs, &process->program, &process->runtime);
+    examine(tracker, process, true);
+}
+
 void tracker_handle(struct tracker *tracker, const struct event *event)
 {
-    struct tracked *process;
-
     switch (event->type) {
     case EVENT_EXEC:
     case EVENT_LOOK:
-        process = track(tracker, event->id);
-        if (process)
-            process->program_key = event->detail;
-        examine(tracker, process, true);
+        handle_request(tracker, event);
         break;
     case EVENT_FORK:
         handle_fork(tracker, event);

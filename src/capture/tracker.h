@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/idmap.h"
 #include "base/pool.h"
+#include "capture/programs.h"
 #include "capture/schedule.h"
 #include "capture/threads.h"
 #include "proc/info.h"
@@ -29,10 +30,11 @@ struct tracked {
     struct process_info info;
     struct thread_set threads;
 
-    uint64_t program_key; /* 0 if it is not known */
-    uint64_t forget_ns;   /* 0 while it is a live Python process, or may be one */
+    struct program_image program;
+    uint64_t forget_ns; /* 0 while it is a live Python process, or may be one */
     uint32_t retries;
     bool ended;
+    bool replaced; /* by exec */
     bool examining;
     bool examine_again;
 };
@@ -47,6 +49,7 @@ struct tracker {
     struct idmap processes; /* id to struct tracked */
     struct idmap roots;     /* the PIDs that the user named, while they live */
     struct idmap warned;    /* the builds that were reported as unsupported */
+    struct programs programs;
     struct schedule retries;
     uint64_t events_lost;
     bool warned_of_access;

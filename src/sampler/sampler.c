@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "control.h"
 #include "sampler.skel.h"
 #include "sampler/load.h"
 #include "sampler/timers.h"
@@ -255,12 +254,25 @@ int sampler_intern_layout(struct sampler *sampler, const struct layout *layout)
     return (int)index;
 }
 
-void sampler_mark_program(struct sampler *sampler, uint64_t key, bool plain)
+void sampler_remember_program(struct sampler *sampler, const struct program *program)
 {
-    volatile uint64_t *slot = &sampler->control->plain_programs[key % PLAIN_PROGRAM_SLOTS];
+    volatile struct program *slot = &sampler->control->programs[program->key % PROGRAM_SLOTS];
+    struct program unnamed = *program;
 
-    if (plain)
-        *slot = key;
-    else if (*slot == key)
-        *slot = 0;
+    /* Knowing a Python is worth more than knowing another program. */
+    if (slot->is_python && !program->is_python && slot->key && slot->key != program->key)
+        return;
+    unnamed.key = 0;
+    slot->key = 0;
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    *slot = unnamed;
+    __atomic_store_n(&slot->key, program->key, __ATOMIC_RELEASE);
+}
+
+void sampler_forget_program(struct sampler *sampler, uint64_t key)
+{
+    volatile struct program *slot = &sampler->control->programs[key % PROGRAM_SLOTS];
+
+    if (slot->key == key)
+        slot->key = 0;
 }

@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "control.h"
 #include "counts.h"
 #include "layout.h"
 #include "records.h"
@@ -70,5 +71,5 @@ void sampler_remove_target(struct sampler *sampler, pid_t pid);
 /* The index for a target's `layout`, or -ENOSPC. */
 int sampler_intern_layout(struct sampler *sampler, const struct layout *layout);
 
-/* Says whether the exec of the program with this key can wait for its first tick. */
-void sampler_mark_program(struct sampler *sampler, uint64_t key, bool plain);
+void sampler_remember_program(struct sampler *sampler, const struct program *program);
+void sampler_forget_program(struct sampler *sampler, uint64_t key);
