@@ -11,6 +11,8 @@
 #include "profile/reader.h"
 
 #define MAX_ROWS 20
+/* What has no time of its own is listed only if it leads to this share. */
+#define MIN_CALLER_SHARE 0.05
 
 struct summary {
     const struct profile *profile;
@@ -124,19 +126,25 @@ static void append_heading(struct summary *summary, enum ranking_subject subject
     buffer_putc(&summary->text, '\n');
 }
 
+static bool is_notable(const struct summary *summary, const struct ranking_row *row)
+{
+    return row->own != 0 || (double)row->total >= MIN_CALLER_SHARE * (double)summary->total;
+}
+
 static int append_table(struct summary *summary, enum ranking_subject subject)
 {
     auto_with(ranking_release) struct ranking ranking = {0};
     int result = ranking_build(summary->profile, subject, summary->value_index, &ranking);
+    size_t shown = 0;
 
     if (result < 0 || ranking.count == 0)
         return result;
     append_heading(summary, subject, &ranking.rows[0]);
-    for (size_t i = 0; i < ranking.count && i < MAX_ROWS; i++)
-        append_row(summary, subject, &ranking.rows[i]);
-    if (ranking.count > MAX_ROWS)
+    while (shown < ranking.count && shown < MAX_ROWS && is_notable(summary, &ranking.rows[shown]))
+        append_row(summary, subject, &ranking.rows[shown++]);
+    if (shown < ranking.count)
         buffer_printf(&summary->text, "%*sand %zu more\n", subject == RANKING_GROUPS ? 19 : 38, "",
-                      ranking.count - MAX_ROWS);
+                      ranking.count - shown);
     return 0;
 }
 
