@@ -50,7 +50,7 @@ static const char *why_no_samples(const struct options *options, const struct ca
 {
     const struct targets *targets = &options->capture.targets;
 
-    if (stats->processes > stats->processes_skipped)
+    if (stats->processes > 0)
         return "the targets used next to no CPU time, and only running threads are sampled. Put "
                "them under load, record for longer, or raise --rate.";
     if (stats->processes_skipped > 0)
