@@ -98,7 +98,7 @@ static void print_examples(FILE *file, const struct example *examples)
 void help_print(FILE *file, const struct command *command, bool overview)
 {
     if (overview) {
-        fputs("pyspybpf shows what Python processes are doing, without stopping or changing them.\n"
+        fputs("pyspybpf shows what Python processes do, without stopping or changing them.\n"
               "\nUsage: pyspybpf [COMMAND] [OPTION...]\n",
               file);
         print_commands(file);

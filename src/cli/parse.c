@@ -136,10 +136,6 @@ static int refuse_word(const struct parser *parser, const char *word, bool is_fi
     const struct options *options = parser->options;
     const char *remedy = "See 'pyspybpf --help'.";
 
-    if (!options->command_named && command_find(word))
-        return error_set(parser->error, -EINVAL,
-                         "the command %s follows an option. Put it first: pyspybpf %s ...", word,
-                         word);
     if (word[0] && !word[strspn(word, "0123456789")]) {
         if (find_row(options->command->bit, MATCH_LETTER, "p", 1))
             remedy = "Put -p before a PID.";
@@ -159,18 +155,46 @@ static int parse_short(struct parser *parser, const char *text)
     return parse_letters(parser, text);
 }
 
+/* Whether the word after this option is its value, in any command. */
+static bool awaits_value(const char *word)
+{
+    const struct option_row *row;
+
+    if (text_after(word, "--")) {
+        row = find_row(COMMAND_ANY, MATCH_NAME, word + 2, strlen(word + 2));
+        return row && row->value_name;
+    }
+    for (const char *letter = word + 1; *letter; letter++) {
+        row = find_row(COMMAND_ANY, MATCH_LETTER, letter, 1);
+        if (row && row->value_name)
+            return !letter[1];
+    }
+    return false;
+}
+
+/* The first word that is neither an option nor a value, where a command would stand; or NULL. */
+static const char *first_argument(char **words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        if ((*words)[0] != '-')
+            return *words;
+        if (words[1] && awaits_value(*words))
+            words++;
+    }
+    return NULL;
+}
+
 int options_parse(char **argv, struct options *options, struct error *error)
 {
     struct parser parser = {argv[0] ? argv + 1 : argv, options, error};
-    const struct command *named = *parser.rest ? command_find(*parser.rest) : NULL;
+    const char *first = first_argument(parser.rest);
+    const struct command *named = first ? command_find(first) : NULL;
     int result = 0;
 
     options->command = named ? named : command_default();
     options->command_named = named != NULL;
     options->capture.rate_hz = DEFAULT_RATE_HZ;
     options->capture.max_depth = CAPTURE_MAX_DEPTH;
-    if (named)
-        parser.rest++;
 
     while (result == 0 && *parser.rest) {
         const char *word = *parser.rest++;
@@ -179,8 +203,8 @@ int options_parse(char **argv, struct options *options, struct error *error)
             result = parse_long(&parser, word + 2);
         else if (word[0] == '-' && word[1])
             result = parse_short(&parser, word + 1);
-        else
-            result = refuse_word(&parser, word, word == argv[1]);
+        else if (word != first || !named)
+            result = refuse_word(&parser, word, word == first);
     }
     if (result < 0 || options->help || options->version)
         return result;

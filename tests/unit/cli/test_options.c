@@ -44,6 +44,18 @@ TEST(values_may_be_joined_or_apart)
     assert_memory_equal(options.capture.targets.pids, ((pid_t[]){7, 8, 9}), 3 * sizeof(pid_t));
 }
 
+TEST(options_may_come_before_the_command)
+{
+    auto_options struct options named = PARSE("-v", "--service", "doctor", "ps");
+    auto_options struct options unnamed = PARSE("-f", "text", "-qo", "ps", "--", "doctor");
+
+    assert_string_equal(named.command->name, "ps");
+    assert_string_equal(named.capture.targets.select.service, "doctor");
+    assert_true(named.verbose);
+    assert_string_equal(unnamed.command->name, "record");
+    assert_string_equal(unnamed.outputs[0].path, "ps");
+}
+
 TEST(words_after_the_dashes_belong_to_the_command)
 {
     auto_options struct options options = PARSE("--", "python", "--help", "--");
@@ -134,6 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults),
         cmocka_unit_test(values_may_be_joined_or_apart),
+        cmocka_unit_test(options_may_come_before_the_command),
         cmocka_unit_test(words_after_the_dashes_belong_to_the_command),
         cmocka_unit_test(a_selector_looks_at_the_whole_host),
         cmocka_unit_test(grouping_follows_the_targets),
