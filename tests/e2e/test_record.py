@@ -162,6 +162,23 @@ def test_a_pipe_is_written_in_place(lab):
     assert pipe.is_fifo()
 
 
+def test_a_file_that_is_a_mount_point_is_written_in_place(host):
+    real, mounted = host.folder / "real", host.folder / "out.txt"
+    real.write_text("earlier\n" * 1000)
+    mounted.touch()
+    assert host.spawn("mount", "--bind", real, mounted).wait() == 0
+    assert host.run("-o", mounted, "--", "true").returncode == 0
+    assert "samples" in real.read_text() and "earlier" not in real.read_text()
+
+
+def test_a_full_disk_fails_before_sampling(host):
+    fill = 'mount -t tmpfs -o size=4k none "$1" && head -c 4096 /dev/zero >"$1/filler"'
+    assert host.spawn("sh", "-c", fill, "sh", host.folder).wait() == 0
+    result = host.run("-o", host.folder / "out.txt", "--", "echo", "ran")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "No space left" in result.stderr
+
+
 def test_a_reader_that_has_gone_is_no_error(lab, target):
     recorder = start(lab, "-p", target.pid)
     recorder.popen.stdout.close()
