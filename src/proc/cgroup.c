@@ -119,7 +119,7 @@ static void append_unescaped(struct buffer *out, const char *name)
 bool cgroup_service(const char *path, struct buffer *out)
 {
     const char *container = find_container_id(path);
-    auto_free char *copy = strdup(container ? container : path);
+    auto_free char *copy = strdup(container ? strchrnul(container, '/') : path);
     char *rest = copy, *unit = NULL;
 
     /* The innermost unit counts: a terminal's scope lies within its user's service. */

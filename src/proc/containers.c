@@ -166,8 +166,12 @@ static bool state_has_cgroup(json_t *state, const char *cgroup)
 
     for (void *at = json_object_iter(folders); at; at = json_object_iter_next(folders, at)) {
         const char *folder = json_string_value(json_object_iter_value(at));
+        const char *below = folder ? text_after(folder, "/sys/fs/cgroup") : NULL;
 
-        if (folder && text_ends_with(folder, cgroup))
+        /* With cgroup v1, the key names a hierarchy that has a folder of its own. */
+        if (below && below[0] && json_object_iter_key(at)[0])
+            below = strchr(below + 1, '/');
+        if (below && strcmp(below, cgroup) == 0)
             return true;
     }
     return path && strcmp(path + strspn(path, "/"), cgroup + 1) == 0;
