@@ -97,15 +97,16 @@ def test_thousands_of_threads(lab, python):
 
 
 @pytest.mark.pythons("3.12", "3.13", "3.14", "3.14t", "3.15")
-def test_sub_interpreters_with_their_own_gil(lab, python):
-    check(lab, python, "subinterpreter")
+@pytest.mark.parametrize("visitor", ["main", "other"])
+def test_sub_interpreters_with_their_own_gil(lab, python, visitor):
+    check(lab, python, "subinterpreter", visitor)
 
 
 @pytest.mark.pythons(*[name for name in FAMILIES if name in since(3, 6)])
 def test_finalization(lab, python):
     child = lab.start(python, "farewell.py")
     recorder = lab.recorder("-p", child.pid)
-    truths = [child.receive(), child.turn()]
+    truths = [child.turn(), child.receive()]
     assert_found(recorder.finish(), *truths)
 
 

@@ -17,8 +17,9 @@ def test_jobs_under_all(host, python):
     assert found.processes >= MIN_SHARE
 
 
-@pytest.mark.pythons("3.8", "3.14", rest="slow")
-def test_names_outlive_a_job_that_ended_while_the_profiler_could_not_run(host, python):
+@pytest.mark.pythons("3.8", "debian", "3.14")
+def test_a_known_program_needs_no_help_from_user_space(host, python):
+    """The kernel recognises it at exec if Python is linked in, as it is in these."""
     recorder = host.recorder("--all")
     seen = host.spawn(python, WORKLOADS / "job.py", "seen", "+0.3").receive()
     with recorder.stopped():
@@ -26,3 +27,14 @@ def test_names_outlive_a_job_that_ended_while_the_profiler_could_not_run(host, p
         unseen = job.receive()
         job.wait()
     assert_found(recorder.stop(), seen, unseen)
+
+
+@pytest.mark.pythons("2.7", "3.8", "3.14", rest="slow")
+def test_names_outlive_a_job_that_ended_while_the_profiler_could_not_run(host, python):
+    job = host.start(python, "lives.py", "successive_threads")
+    recorder = host.recorder("-p", job.pid)
+    with recorder.stopped():
+        truths = job.turn()["truths"]
+        job.resume()
+        job.wait()
+    assert_found(recorder.finish(), *truths)

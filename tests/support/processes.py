@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 
-TIMEOUT_S = 120
+TIMEOUT_S = int(os.environ.get("PYSPYBPF_TIMEOUT_S", 120))
 
 
 def wait_until(condition, what, timeout_s=TIMEOUT_S):

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 
-from harness import pause, work
+from harness import pause, stack, work
 
 SECONDS = 0.06
 
@@ -159,8 +159,8 @@ def many_threads(count):
     return truths + [work(SECONDS)]
 
 
-def subinterpreter():
-    """With a GIL of its own from 3.12: on the main thread, and then on another."""
+def subinterpreter(visitor):
+    """With a GIL of its own. The main thread makes it, and `visitor` says which one runs it."""
     interpreters = __import__("_interpreters" if sys.version_info >= (3, 13)
                               else "_xxsubinterpreters")
     reader, writer = os.pipe()
@@ -169,10 +169,12 @@ def subinterpreter():
     interpreter = interpreters.create()
 
     def visit():
-        interpreters.run_string(interpreter, script)
-        return json.loads(os.read(reader, 1 << 16))
+        """Each interpreter knows its own part of the thread's stack."""
+        callers, _ = stack(), interpreters.run_string(interpreter, script)
+        truth = json.loads(os.read(reader, 1 << 16))
+        return dict(truth, stack=callers + truth["stack"])
 
-    return [work(SECONDS), visit(), work(SECONDS), in_thread(visit)]
+    return [work(SECONDS), visit() if visitor == "main" else in_thread(visit), work(SECONDS)]
 
 
 def main(scenario, *args):
