@@ -119,9 +119,11 @@ static bool match_container_log(char *name, const char *id, struct container *co
 {
     const char *pod = strsep(&name, "_"), *namespace = strsep(&name, "_");
     char *dash = name && text_ends_with(name, ".log") ? strrchr(name, '-') : NULL;
-    size_t length = dash ? strlen(dash + 1) - strlen(".log") : 0;
 
-    if (length < MIN_ID_PREFIX || strncmp(dash + 1, id, length) != 0)
+    if (!dash)
+        return false;
+    *strrchr(dash, '.') = '\0';
+    if (strlen(dash + 1) < MIN_ID_PREFIX || !text_after(id, dash + 1))
         return false;
     *dash = '\0';
     fill(container->name, name);

@@ -120,26 +120,57 @@ static const char *string_at(const Elf_Data *strings, uint64_t offset)
     return offset < strings->d_size ? (const char *)strings->d_buf + offset : "";
 }
 
+static Elf_Scn *first_of_type(const struct elf_file *file, uint32_t type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    }
+    return NULL;
+}
+
 /* The first section of a type, and the strings that it refers to. */
 static Elf_Data *linked_table(const struct elf_file *file, uint32_t type, Elf_Data **strings)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
+    GElf_Shdr header;
+    Elf_Scn *section = first_of_type(file, type, &header);
 
-        if (gelf_getshdr(section, &header) && header.sh_type == type) {
-            *strings = string_table(file, header.sh_link);
-            return *strings ? section_data(section) : NULL;
-        }
+    *strings = section ? string_table(file, header.sh_link) : NULL;
+    return *strings ? section_data(section) : NULL;
+}
+
+static uint32_t section_type(enum elf_table table)
+{
+    return table == ELF_TABLE_DYNAMIC ? SHT_DYNSYM : SHT_SYMTAB;
+}
+
+bool elf_file_mentions(const struct elf_file *file, enum elf_table table, const char *text)
+{
+    char chunk[16384];
+    size_t length = strlen(text);
+    GElf_Shdr symbols, strings;
+
+    if (!first_of_type(file, section_type(table), &symbols) ||
+        !gelf_getshdr(elf_getscn(file->elf, symbols.sh_link), &strings) ||
+        strings.sh_size > MAX_SECTION_BYTES)
+        return false;
+    /* Chunks overlap, so that the text cannot fall between two. */
+    for (uint64_t at = 0; at < strings.sh_size; at += sizeof(chunk) - length) {
+        size_t size = strings.sh_size - at < sizeof(chunk) ? strings.sh_size - at : sizeof(chunk);
+
+        if (pread(file->fd, chunk, size, (off_t)(strings.sh_offset + at)) != (ssize_t)size)
+            return false;
+        if (memmem(chunk, size, text, length))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 void elf_file_find_symbols(const struct elf_file *file, enum elf_table table,
                            const char *const *names, struct elf_symbol *symbols, size_t count)
 {
     Elf_Data *strings = NULL;
-    Elf_Data *data =
-        linked_table(file, table == ELF_TABLE_DYNAMIC ? SHT_DYNSYM : SHT_SYMTAB, &strings);
+    Elf_Data *data = linked_table(file, section_type(table), &strings);
     GElf_Sym symbol;
 
     for (int index = 0; data && gelf_getsym(data, index, &symbol); index++) {

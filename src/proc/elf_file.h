@@ -49,6 +49,9 @@ enum elf_table {
     ELF_TABLE_STATIC, /* absent from a stripped file */
 };
 
+/* Whether a short text is among a table's names. Unlike the next two, it loads no whole table. */
+bool elf_file_mentions(const struct elf_file *file, enum elf_table table, const char *text);
+
 /* Fills in `symbols[i]` for each of `names[i]` that the table has, and leaves the others alone. */
 void elf_file_find_symbols(const struct elf_file *file, enum elf_table table,
                            const char *const *names, struct elf_symbol *symbols, size_t count);

@@ -129,6 +129,12 @@ int python_binaries_look_up(struct python_binaries *binaries, int path_fd,
     return result;
 }
 
+static bool is_same_build(const struct python_build *a, const struct python_build *b)
+{
+    return a->version_hex == b->version_hex && a->traits == b->traits &&
+           a->obstacle == b->obstacle && memcmp(&a->offsets, &b->offsets, sizeof(a->offsets)) == 0;
+}
+
 const struct python_build *python_binaries_keep(struct python_binaries *binaries,
                                                 const struct python_build *build)
 {
@@ -136,7 +142,7 @@ const struct python_build *python_binaries_keep(struct python_binaries *binaries
 
     pthread_mutex_lock(&binaries->lock);
     for (size_t i = 0; !kept && i < binaries->build_count; i++) {
-        if (memcmp(binaries->builds[i], build, sizeof(*build)) == 0)
+        if (is_same_build(binaries->builds[i], build))
             kept = binaries->builds[i];
     }
     if (!kept && binaries->build_count < MAX_BUILDS && (kept = malloc(sizeof(*kept)))) {

@@ -227,7 +227,21 @@ static bool is_host(const struct elf_file *file, const struct elf_symbol *symbol
 
     for (int i = SYMBOL_MAIN; i < SYMBOL_COUNT; i++)
         starts_python |= symbols[i].imported;
-    return file->is_program && (starts_python || elf_file_needs(file, "libpython"));
+    return file->is_program &&
+           (starts_python || (elf_file_mentions(file, ELF_TABLE_DYNAMIC, "libpython") &&
+                              elf_file_needs(file, "libpython")));
+}
+
+/* Most files are not Python, and some have tables of many megabytes: skim them before loading. */
+static void find_symbols(const struct elf_file *file, bool has_section, struct elf_symbol *symbols)
+{
+    if (elf_file_mentions(file, ELF_TABLE_DYNAMIC, "Py_"))
+        elf_file_find_symbols(file, ELF_TABLE_DYNAMIC, symbol_names, symbols, SYMBOL_COUNT);
+    /* A program may have linked Python in without exporting it. */
+    if (!symbols[SYMBOL_RUNTIME].address &&
+        (symbols[SYMBOL_GET_VERSION].address || has_section || file->is_program) &&
+        elf_file_mentions(file, ELF_TABLE_STATIC, symbol_names[SYMBOL_CODE_TYPE]))
+        elf_file_find_symbols(file, ELF_TABLE_STATIC, symbol_names, symbols, SYMBOL_COUNT);
 }
 
 int python_binary_examine(int fd, struct python_binary *out)
@@ -240,11 +254,7 @@ int python_binary_examine(int fd, struct python_binary *out)
     if (elf_file_open(fd, &file) < 0)
         return 0;
     has_section = elf_file_has_section(&file, ".PyRuntime");
-    elf_file_find_symbols(&file, ELF_TABLE_DYNAMIC, symbol_names, symbols, SYMBOL_COUNT);
-    /* A program may have linked Python in without exporting it. */
-    if (!symbols[SYMBOL_RUNTIME].address &&
-        (symbols[SYMBOL_GET_VERSION].address || has_section || file.is_program))
-        elf_file_find_symbols(&file, ELF_TABLE_STATIC, symbol_names, symbols, SYMBOL_COUNT);
+    find_symbols(&file, has_section, symbols);
 
     out->is_program = file.is_program;
     out->segments = file.segments;

@@ -81,7 +81,6 @@ enum python_obstacle {
     OBSTACLE_TOO_MANY_BUILDS,
 };
 
-/* It has no padding and no pointers, so equal builds have equal bytes. */
 struct python_build {
     uint32_t version_hex; /* as PY_VERSION_HEX; 0 if unknown */
     uint16_t traits;
