@@ -31,6 +31,7 @@ struct control control;
 
 ARRAY_MAP(layouts, struct layout, MAX_LAYOUTS, 0);
 ARRAY_MAP(code_cache, struct code_slot, CODE_CACHE_SLOTS, 0);
+ARRAY_MAP(trails, struct trail, 1, 0);
 ARRAY_MAP(thread_hints, uint64_t, THREAD_HINT_SLOTS, 0);
 ARRAY_MAP(sent_ids, struct sent_pair, SENT_PAIRS, 0);
 /* One for each CPU, and two. A per-CPU array could hold neither, nor be mapped. */
@@ -57,6 +58,13 @@ WALK_INLINE struct walk *walk_at(uint32_t number)
 WALK_INLINE struct code_slot *code_slot_at(uint32_t index)
 {
     return bpf_map_lookup_elem(&code_cache, &index);
+}
+
+WALK_INLINE struct trail *shared_trail(void)
+{
+    uint32_t only = 0;
+
+    return bpf_map_lookup_elem(&trails, &only);
 }
 
 WALK_INLINE uint64_t *thread_hint_at(uint32_t index)

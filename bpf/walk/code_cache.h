@@ -3,8 +3,8 @@
  * From a code object's address to an id that stands for its names and lines.
  *
  * An address is no identity: code is freed, and other code takes its place. Reading every frame's
- * code would double a walk's reads, so a cached answer is trusted for a while if the code has been
- * on the stack for long and runs for the same function and globals. Once a look-alike has passed
+ * code would double a walk's reads, so a cached answer is trusted for a while if the code is old
+ * and runs for the same function and globals. Once a look-alike has passed
  * those tests in a process, all of its frames are checked for a long time.
  */
 #pragma once
@@ -12,32 +12,42 @@
 #include "walk/code_copy.h"
 #include "walk/state.h"
 
-#define USES_PER_TRUSTED_TICK 32
+#define AGE_PER_TRUSTED_TICK 32
 #define MAX_TRUSTED_TICKS 64
-#define MAX_ABSENT_TICKS 8
 #define WARY_TICKS 65536
+#define TRAIL_BYTES_PER_SLOT 64 /* no frame is smaller */
+
+WALK_INLINE bool is_wary(const struct target *target)
+{
+    return target->wary_until - target->ticks - 1 < WARY_TICKS;
+}
+
+/* Notes that the slot was found right. On average a stack has one such check a tick, and its leaf.
+ */
+WALK_INLINE void renew_trust(const struct walk *walk, struct code_slot *slot)
+{
+    uint64_t earned = (walk->target.ticks - slot->first_tick) / AGE_PER_TRUSTED_TICK;
+
+    slot->function = walk->code.function;
+    slot->checked_tick = walk->target.ticks;
+    slot->trusted_ticks = at_most(at_most(earned, walk->target.depth), MAX_TRUSTED_TICKS);
+}
 
 WALK_INLINE bool slot_is_trusted(const struct walk *walk, const struct code_slot *slot)
 {
-    uint32_t tick = walk->target.ticks, unchecked = tick - slot->checked_tick;
+    uint32_t unchecked = walk->target.ticks - slot->checked_tick;
 
     if (slot->function != walk->code.function || walk->stack.depth == 0)
         return false;
-    if (unchecked == 0) /* recursion */
-        return true;
-    /* A shallow stack is cheap to check, and a deep one has two frames checked a tick. */
-    return unchecked < MAX_TRUSTED_TICKS && unchecked < walk->target.depth / 2 &&
-           unchecked < slot->uses / USES_PER_TRUSTED_TICK &&
-           tick - slot->seen_tick <= MAX_ABSENT_TICKS &&
-           walk->target.wary_until - tick > WARY_TICKS;
+    return unchecked == 0 /* recursion */ || (unchecked < slot->trusted_ticks && !walk->wary);
 }
 
-WALK_INLINE void slot_count_use(const struct walk *walk, struct code_slot *slot)
+/* It is 0 also in code made after the interpreter ran out of versions. */
+WALK_INLINE uint32_t code_version(const struct walk *walk)
 {
-    if (slot->seen_tick != walk->target.ticks) {
-        slot->seen_tick = walk->target.ticks;
-        slot->uses++;
-    }
+    if (!(walk->layout.flags & LAYOUT_CODE_VERSION))
+        return 0;
+    return field32(walk->record.object, walk->layout.code_version);
 }
 
 WALK_INLINE uint64_t code_stamp(const struct walk *walk)
@@ -49,16 +59,7 @@ WALK_INLINE uint64_t code_stamp(const struct walk *walk)
     stamp = hash_add(stamp, field64(object, layout->code_filename));
     stamp = hash_add(stamp, field64(object, layout->code_line_table));
     stamp = hash_add(stamp, field32(object, layout->code_first_line));
-    if (layout->flags & LAYOUT_CODE_VERSION)
-        stamp = hash_add(stamp, field32(object, layout->code_version));
-    return stamp;
-}
-
-/* The version is 0 in code made after the interpreter ran out of them. */
-WALK_INLINE bool stamp_is_exact(const struct walk *walk)
-{
-    return walk->layout.flags & LAYOUT_CODE_VERSION &&
-           field32(walk->record.object, walk->layout.code_version) != 0;
+    return hash_add(stamp, code_version(walk));
 }
 
 WALK_INLINE uint64_t code_bytecode(const struct walk *walk)
@@ -118,18 +119,20 @@ WALK_GLOBAL int check_code(uint32_t number)
     bool cached = slot->seal == code->key + cached_id + slot->bytecode;
     bool same = cached && slot->stamp == stamp;
 
-    if (!same || !stamp_is_exact(walk)) {
+    if (!same || code_version(walk) == 0) {
         content = copy_content(number, walk);
         same = same && slot->content == content;
     }
     code->id = cached_id;
     code->bytecode = code_bytecode(walk);
     if (!same) {
-        if (cached && slot->function == code->function && slot->content != content)
+        if (cached && slot->function == code->function && slot->content != content) {
             walk->target.wary_until = walk->target.ticks + WARY_TICKS;
+            walk->wary = true;
+        }
         if (!publish_code(number, walk))
             return LOSS_RING_FULL;
-        slot->uses = 0;
+        slot->first_tick = walk->target.ticks;
     }
 
     slot->id = code->id;
@@ -137,28 +140,74 @@ WALK_GLOBAL int check_code(uint32_t number)
     slot->stamp = stamp;
     slot->content = content;
     slot->seal = code->key + code->id + code->bytecode;
-    slot->function = code->function;
-    slot->checked_tick = walk->target.ticks;
-    slot_count_use(walk, slot);
+    /* A thread's own bytecode can be dropped and made anew while the code stays. */
+    slot->version = code->tlbc_index == 0 ? code_version(walk) : 0;
+    return LOSS_NONE;
+}
+
+WALK_INLINE bool version_is_current(const struct walk *walk, uint32_t version)
+{
+    uint32_t current;
+
+    return version != 0 &&
+           read_target(&current, sizeof(current), walk->code.address + walk->layout.code_version) &&
+           current == version;
+}
+
+WALK_INLINE struct trail_slot *trail_slot_for(struct trail *trail, const struct walk *walk)
+{
+    return &trail->slots[(walk->frame / TRAIL_BYTES_PER_SLOT + walk->key_seed) % TRAIL_SLOTS];
+}
+
+/* The way of a frame that the trail does not answer for. Returns an enum loss. */
+WALK_GLOBAL int look_up_code(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+    struct trail *trail = shared_trail();
+
+    if (!walk || !trail)
+        return LOSS_UNREADABLE;
+
+    struct walk_code *code = &walk->code;
+    struct code_slot *slot = code_slot_at(code->key % CODE_CACHE_SLOTS);
+
+    if (!slot)
+        return LOSS_UNREADABLE;
+    code->id = slot->id;
+    code->bytecode = slot->bytecode;
+
+    bool cached = slot->seal == code->key + code->id + code->bytecode;
+
+    if (!cached || !slot_is_trusted(walk, slot)) {
+        int loss =
+            cached && version_is_current(walk, slot->version) ? LOSS_NONE : check_code(number);
+
+        if (loss != LOSS_NONE)
+            return loss;
+        renew_trust(walk, slot);
+    }
+    if (walk->stack.depth > 0 && !walk->wary)
+        *trail_slot_for(trail, walk) = (struct trail_slot){
+            .seal = code->key + code->function + code->id + code->bytecode,
+            .id = code->id,
+            .bytecode = code->bytecode,
+            .expiry_tick = slot->checked_tick + slot->trusted_ticks,
+        };
     return LOSS_NONE;
 }
 
 /* Sets the id and the bytecode of `walk->code`. Returns an enum loss. */
-WALK_INLINE int identify_code(uint32_t number, struct walk *walk)
+WALK_INLINE int identify_code(uint32_t number, struct walk *walk, struct trail *trail)
 {
     struct walk_code *code = &walk->code;
+    const struct trail_slot *last = trail_slot_for(trail, walk);
 
     code->key = hash_add(hash_add(walk->key_seed + code->tlbc_index, code->address), code->globals);
-
-    struct code_slot *slot = code_slot_at(code->key % CODE_CACHE_SLOTS);
-
-    if (slot) {
-        code->id = slot->id;
-        code->bytecode = slot->bytecode;
-        if (slot->seal == code->key + code->id + code->bytecode && slot_is_trusted(walk, slot)) {
-            slot_count_use(walk, slot);
-            return LOSS_NONE;
-        }
-    }
-    return check_code(number);
+    code->id = last->id;
+    code->bytecode = last->bytecode;
+    if (last->seal == code->key + code->function + code->id + code->bytecode &&
+        (uint32_t)(last->expiry_tick - walk->target.ticks - 1) < MAX_TRUSTED_TICKS &&
+        walk->stack.depth > 0 && !walk->wary)
+        return LOSS_NONE;
+    return look_up_code(number);
 }

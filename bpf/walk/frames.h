@@ -10,6 +10,7 @@
 #define OWNER_FIRST_SHIM 3
 /* Each Python frame may come with a shim, and the root end has up to two more. */
 #define MAX_FRAME_STEPS (2 * MAX_FRAMES + 4)
+#define STEP_BATCH 16
 #define STEP_AGAIN (-1)
 
 WALK_INLINE uint64_t thread_field(const struct walk *walk, uint64_t offset)
@@ -48,7 +49,8 @@ WALK_GLOBAL int load_frame(uint32_t number)
 }
 
 /* Identifies the code of a frame and adds it to the stack. Returns an enum loss. */
-WALK_INLINE int push_frame(uint32_t number, struct walk *walk, const uint8_t *frame)
+WALK_INLINE int push_frame(uint32_t number, struct walk *walk, struct trail *trail,
+                           const uint8_t *frame)
 {
     const struct layout *layout = &walk->layout;
     struct walk_code *code = &walk->code;
@@ -65,7 +67,7 @@ WALK_INLINE int push_frame(uint32_t number, struct walk *walk, const uint8_t *fr
     code->function = layout->frame_function ? field64(frame, layout->frame_function) : 0;
     code->tlbc_index = layout->frame_tlbc_index ? field32(frame, layout->frame_tlbc_index) : 0;
 
-    int loss = identify_code(number, walk);
+    int loss = identify_code(number, walk, trail);
 
     if (loss != LOSS_NONE)
         return loss;
@@ -84,12 +86,8 @@ WALK_INLINE int push_frame(uint32_t number, struct walk *walk, const uint8_t *fr
 }
 
 /* Takes one frame. Returns STEP_AGAIN, or the enum loss that ends the walk. */
-WALK_GLOBAL int step_frame(uint32_t number)
+WALK_INLINE int step_frame(uint32_t number, struct walk *walk, struct trail *trail)
 {
-    struct walk *walk = walk_at(number);
-
-    if (!walk)
-        return LOSS_UNREADABLE;
 
     const struct layout *layout = &walk->layout;
     uint64_t position = walk->frame - walk->window_start;
@@ -106,7 +104,7 @@ WALK_GLOBAL int step_frame(uint32_t number)
                     frame[(uint8_t)layout->frame_owner] >= OWNER_FIRST_SHIM;
 
     if (!is_entry) {
-        int loss = push_frame(number, walk, frame);
+        int loss = push_frame(number, walk, trail, frame);
 
         if (loss != LOSS_NONE)
             return loss;
@@ -124,15 +122,28 @@ WALK_GLOBAL int step_frame(uint32_t number)
     return is_entry || !(layout->flags & LAYOUT_DATA_STACK) ? LOSS_NONE : LOSS_IN_TRANSITION;
 }
 
-/* Walks from `walk->frame`, which may be 0. Returns an enum loss. */
+/* Several at a time, since a call costs as much as a frame where returns are hardened. */
+WALK_GLOBAL int step_frames(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+    struct trail *trail = shared_trail();
+
+    if (!walk || !trail)
+        return LOSS_UNREADABLE;
+    for (int step = 0; step < STEP_BATCH; step++) {
+        int result = step_frame(number, walk, trail);
+
+        if (result != STEP_AGAIN)
+            return result;
+    }
+    return STEP_AGAIN;
+}
+
+/* Walks from `walk->frame`. Returns an enum loss. */
 WALK_GLOBAL int walk_frames(uint32_t number)
 {
-    const struct walk *walk = walk_at(number);
-
-    if (!walk || !walk->frame)
-        return LOSS_NONE;
-    for (int step = 0; step < MAX_FRAME_STEPS; step++) {
-        int result = step_frame(number);
+    for (int batch = 0; batch <= MAX_FRAME_STEPS / STEP_BATCH; batch++) {
+        int result = step_frames(number);
 
         if (result != STEP_AGAIN)
             return result;

@@ -29,6 +29,7 @@
 #define FIELD_REACH 264    /* how far a field at an 8-bit offset can end */
 
 #define CODE_CACHE_SLOTS 32768
+#define TRAIL_SLOTS 32768
 #define THREAD_HINT_SLOTS 65536
 #define SENT_PAIRS 32768
 
@@ -40,12 +41,26 @@ struct code_slot {
     uint64_t stamp;    /* a hash of the object's own fields */
     uint64_t content;  /* a hash of its names and lines */
     uint64_t function; /* that it last ran for */
-    uint32_t uses;     /* the number of ticks that saw it */
-    uint32_t seen_tick;
+    uint32_t version;  /* co_version, where that alone tells whether the code is the same; else 0 */
+    uint32_t first_tick;
     uint32_t checked_tick;
-    uint32_t padding;
+    uint32_t trusted_ticks; /* after `checked_tick` */
 };
 ASSERT_SIZE(struct code_slot, 64);
+
+/* The answer that an earlier tick got for the frame at an address. */
+struct trail_slot {
+    uint64_t seal; /* as in struct code_slot */
+    uint64_t id;
+    uint64_t bytecode;
+    uint64_t expiry_tick;
+};
+
+/* Indexed by the frame's address, so that the slots of a stack lie side by side as its frames do.
+ */
+struct trail {
+    struct trail_slot slots[TRAIL_SLOTS];
+};
 
 /* Two ids that user space has been sent. */
 struct sent_pair {
@@ -95,14 +110,15 @@ struct walk {
     uint64_t frame;
     uint64_t hash;
     uint64_t key_seed; /* keeps processes and epochs apart in the shared caches */
+    bool wary;         /* every frame's code is checked */
     uint64_t window_start;
     uint64_t window_reach; /* frames that start less than this far into the window lie within it */
     struct walk_code code;
 
     uint8_t thread[512 + 16];
     uint8_t header[FIELD_REACH];
-    uint8_t window[WINDOW_BYTES + FIELD_REACH]; /* its tail takes frames that lie elsewhere */
     struct stack_record stack;
+    uint8_t window[WINDOW_BYTES + FIELD_REACH]; /* its tail takes frames that lie elsewhere */
     struct code_record record;
     uint8_t record_slack[CODE_MAX_TABLE_BYTES]; /* never used, but the verifier cannot tell */
 };
@@ -110,6 +126,7 @@ struct walk {
 /* The seam. Whoever includes the walkers defines these. */
 WALK_INLINE struct walk *walk_at(uint32_t number);
 WALK_INLINE struct code_slot *code_slot_at(uint32_t index);
+WALK_INLINE struct trail *shared_trail(void);
 WALK_INLINE uint64_t *thread_hint_at(uint32_t index);
 WALK_INLINE struct sent_pair *sent_pair_at(uint32_t index);
 /* Reads all of it from the target and returns true, or zeroes `out`. */

@@ -42,13 +42,9 @@ WALK_GLOBAL int step_interpreter(uint32_t number, uint64_t main_interpreter)
 }
 
 /* Returns an enum loss. */
-WALK_GLOBAL int walk_interpreters(uint32_t number)
+WALK_INLINE int walk_interpreters(uint32_t number, struct walk *walk)
 {
-    struct walk *walk = walk_at(number);
     uint64_t heads[2] = {0};
-
-    if (!walk)
-        return LOSS_UNREADABLE;
 
     bool readable = read_target(heads, walk->layout.flags & LAYOUT_MAIN_AFTER_HEAD ? 16 : 8,
                                 walk->target.interpreters);
@@ -72,13 +68,14 @@ WALK_INLINE void walk_stack(uint32_t number, struct walk *walk)
     struct stack_record *stack = &walk->stack;
 
     walk->key_seed = hash_add(hash_of(walk->target.id), walk->epoch);
+    walk->wary = is_wary(&walk->target);
     walk->hash = 0;
     walk->thread_id = 0;
     walk->new_thread = false;
     if (walk->target.scan_debt > 0)
         walk->target.scan_debt -= SCAN_ALLOWANCE;
     stack->depth = 0;
-    stack->loss = walk_interpreters(number);
+    stack->loss = walk_interpreters(number, walk);
 
     walk->stack_id = stack->loss;
     if (stack->depth == 0 || stack->loss == LOSS_RING_FULL)

@@ -288,7 +288,7 @@ void capture_get_stats(const struct capture *capture, struct capture_stats *out)
     *out = capture->stats;
     if (capture->start_ns)
         out->duration_ns = clock_now_ns() - capture->start_ns;
-    out->processes = capture->tracker.python_count + capture->tracker.skipped_count;
+    out->processes = capture->tracker.python_count;
     out->processes_skipped = capture->tracker.skipped_count;
     out->processes_dropped = sampled.targets_dropped;
     out->first_sample_ns = sampled.first_stack_ns;

@@ -11,7 +11,7 @@ struct capture_stats {
     uint64_t losses[LOSS_COUNT]; /* the same ticks by reason; LOSS_NONE holds the whole ones */
     uint64_t no_python_frame;    /* whole, but the thread ran no Python code */
 
-    uint64_t processes;         /* Python processes found, also ended and skipped ones */
+    uint64_t processes;         /* Python processes profiled, ended ones included */
     uint64_t processes_skipped; /* Python that cannot be profiled; each build gets a warning */
     uint64_t processes_dropped; /* not followed, since the table of processes was full */
 

@@ -64,6 +64,7 @@ static struct {
     struct fake_memory memory __attribute__((aligned(PAGE_BYTES)));
     struct walk walk;
     struct code_slot code_cache[CODE_CACHE_SLOTS];
+    struct trail trail;
     uint64_t hints[THREAD_HINT_SLOTS];
     struct sent_pair sent[SENT_PAIRS];
 
@@ -82,6 +83,11 @@ WALK_INLINE struct walk *walk_at(uint32_t number)
 WALK_INLINE struct code_slot *code_slot_at(uint32_t index)
 {
     return &fake.code_cache[index];
+}
+
+WALK_INLINE struct trail *shared_trail(void)
+{
+    return &fake.trail;
 }
 
 WALK_INLINE uint64_t *thread_hint_at(uint32_t index)

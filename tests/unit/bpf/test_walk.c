@@ -73,7 +73,7 @@ static void check_look_alikes(bool versions)
     /* Old code in mid-stack is trusted for a bounded time, but only until that fails once. */
     replace_code(inner, "other.py", versions);
     while (fake_tick() == first)
-        assert_in_range(++stale, 0, 50 / 2);
+        assert_in_range(++stale, 0, 50);
     tick_times(5000);
     replace_code(inner, "first.py", versions);
     assert_int_equal(fake_tick(), first);
@@ -108,7 +108,7 @@ static void a_broken_chain_is_never_whole(void **state)
     fake_tick();
     assert_int_equal(fake.walk.stack.loss, LOSS_TOO_DEEP);
 
-    fake.memory.frames[9].code->type = 0;
+    memset(fake.memory.frames[9].code, 0, sizeof(struct fake_code));
     assert_int_equal(fake_tick(), LOSS_IN_TRANSITION);
 }
 
