@@ -3,6 +3,7 @@
 import json
 import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +63,11 @@ def test_pods_are_named_and_chosen(node, python):
              "container": "web", "container_id": identity}
     assert names.items() <= row.items()
 
+    mount = Path("/sys/fs/cgroup")
+    folder = next(found for hierarchy in [mount, *mount.iterdir()]
+                  if (found := hierarchy / row["cgroup"].lstrip("/")).is_dir())
+    assert listed(node.host, "--cgroup", folder) == [row]
+
     choices = [("--pod", row["pod"]), ("--namespace", "prod"), ("--service", "shop"),
                ("--container", "web"), ("--container", identity[:12]),
                ("--cgroup", row["cgroup"]), ("--match", r"spin\.py 0\.15")]
@@ -73,6 +79,15 @@ def test_pods_are_named_and_chosen(node, python):
         assert recording.stats["processes"] == 1, choice
     for sample in pprof.read(recording.pprof_path):
         assert names.items() <= sample.labels.items()
+
+
+@pytest.mark.pythons("debian")
+def test_the_hosts_files_are_found_from_another_mount_namespace(node, python):
+    start_pod(node, python, "db-0", "prod", "main")
+    hidden = 'mount -t tmpfs tmpfs /var/log && exec "$0" ps --json'
+    ps = node.host.spawn("unshare", "--mount", "sh", "-c", hidden, PROGRAM)
+    [row] = json.loads(ps.popen.communicate(timeout=TIMEOUT_S)[0])
+    assert (row["pod"], row["service"]) == ("db-0", "db")
 
 
 @pytest.mark.pythons("debian")
