@@ -5,10 +5,12 @@ import ctypes
 import os
 import re
 import time
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 BPF_STATS_RUN_TIME = 0
+BPF_PROG_TYPE_PERF_EVENT = 7
 
 
 @contextlib.contextmanager
@@ -47,11 +49,15 @@ class Usage(NamedTuple):
     target: float
     user_space: float
     bpf: float
+    bpf_on_ticks: float  # the rest goes to forks, execs and exits
 
     @classmethod
     def read(cls, pid, target_pid):
-        bpf_ns = sum(program["run_time_ns"] for program in _bpf_objects(pid, "prog"))
-        return cls(time.monotonic(), cpu_seconds(target_pid), cpu_seconds(pid), bpf_ns / 1e9)
+        by_type = Counter()
+        for program in _bpf_objects(pid, "prog"):
+            by_type[program["prog_type"]] += program["run_time_ns"] / 1e9
+        return cls(time.monotonic(), cpu_seconds(target_pid), cpu_seconds(pid), by_type.total(),
+                   by_type[BPF_PROG_TYPE_PERF_EVENT])
 
     @classmethod
     def during(cls, seconds, profiler, target):
@@ -68,7 +74,7 @@ class Usage(NamedTuple):
 
     def bpf_per_sample(self, rate_hz):
         """Ticks that fall on other tasks are charged to the target's samples too."""
-        return self.bpf / (self.target * rate_hz)
+        return self.bpf_on_ticks / (self.target * rate_hz)
 
 
 class Memory(NamedTuple):
