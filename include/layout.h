@@ -10,7 +10,7 @@
 #define LAYOUT_MAX_THREAD_BYTES 384
 #define LAYOUT_MAX_FRAME_BYTES 144
 #define LAYOUT_MAX_CODE_BYTES 256
-#define LAYOUT_MAX_HEADER_BYTES 80 /* of a str, bytes, dict or dict keys, before its data */
+#define LAYOUT_MAX_HEADER_BYTES 96 /* of a str, bytes, dict or dict keys, before its data */
 
 enum layout_flag {
     LAYOUT_MAIN_AFTER_HEAD = 1 << 0, /* 3.7+: the main interpreter follows the list's head */

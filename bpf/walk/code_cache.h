@@ -12,7 +12,7 @@
 #include "walk/code_copy.h"
 #include "walk/state.h"
 
-#define AGE_PER_TRUSTED_TICK 32
+#define AGE_PER_TRUSTED_TICK 16
 #define MAX_TRUSTED_TICKS 64
 #define WARY_TICKS 65536
 #define TRAIL_BYTES_PER_SLOT 64 /* no frame is smaller */
@@ -22,24 +22,30 @@ WALK_INLINE bool is_wary(const struct target *target)
     return target->wary_until - target->ticks - 1 < WARY_TICKS;
 }
 
-/* Notes that the slot was found right. On average a stack has one such check a tick, and its leaf.
- */
-WALK_INLINE void renew_trust(const struct walk *walk, struct code_slot *slot)
+/* Notes that it was found right. On average a stack has one such check a tick, and its leaf's. */
+WALK_INLINE void renew_trust(const struct walk *walk, struct known_code *known)
 {
-    uint64_t earned = (walk->target.ticks - slot->first_tick) / AGE_PER_TRUSTED_TICK;
+    uint64_t earned = (walk->target.ticks - known->first_tick) / AGE_PER_TRUSTED_TICK;
 
-    slot->function = walk->code.function;
-    slot->checked_tick = walk->target.ticks;
-    slot->trusted_ticks = at_most(at_most(earned, walk->target.depth), MAX_TRUSTED_TICKS);
+    known->checked_tick = walk->target.ticks;
+    known->trusted_ticks = at_most(at_most(earned, walk->target.depth), MAX_TRUSTED_TICKS);
 }
 
-WALK_INLINE bool slot_is_trusted(const struct walk *walk, const struct code_slot *slot)
+WALK_INLINE bool is_trusted(const struct walk *walk, const struct known_code *known)
 {
-    uint32_t unchecked = walk->target.ticks - slot->checked_tick;
+    uint32_t unchecked = walk->target.ticks - known->checked_tick;
 
-    if (slot->function != walk->code.function || walk->stack.depth == 0)
-        return false;
-    return unchecked == 0 /* recursion */ || (unchecked < slot->trusted_ticks && !walk->wary);
+    /* Checked at this very tick, it is a recursion. */
+    return walk->stack.depth > 0 &&
+           (unchecked == 0 || (unchecked < known->trusted_ticks && !walk->wary));
+}
+
+/* Takes the answer, and returns whether it is one for `key`. */
+WALK_INLINE bool take_known(struct walk_code *code, const struct known_code *known, uint64_t key)
+{
+    code->id = known->id;
+    code->bytecode = known->bytecode;
+    return known->seal == key + code->id + code->bytecode;
 }
 
 /* It is 0 also in code made after the interpreter ran out of versions. */
@@ -115,15 +121,15 @@ WALK_GLOBAL int check_code(uint32_t number)
     if (field64(walk->record.object, walk->layout.object_type) != walk->target.code_type)
         return LOSS_IN_TRANSITION;
 
-    uint64_t stamp = code_stamp(walk), content = slot->content, cached_id = slot->id;
-    bool cached = slot->seal == code->key + cached_id + slot->bytecode;
+    uint64_t stamp = code_stamp(walk), content = slot->content;
+    bool cached = take_known(code, &slot->known, code->key);
     bool same = cached && slot->stamp == stamp;
 
     if (!same || code_version(walk) == 0) {
         content = copy_content(number, walk);
         same = same && slot->content == content;
     }
-    code->id = cached_id;
+
     code->bytecode = code_bytecode(walk);
     if (!same) {
         if (cached && slot->function == code->function && slot->content != content) {
@@ -132,16 +138,16 @@ WALK_GLOBAL int check_code(uint32_t number)
         }
         if (!publish_code(number, walk))
             return LOSS_RING_FULL;
-        slot->first_tick = walk->target.ticks;
+        slot->known.first_tick = walk->target.ticks;
     }
 
-    slot->id = code->id;
-    slot->bytecode = code->bytecode;
     slot->stamp = stamp;
     slot->content = content;
-    slot->seal = code->key + code->id + code->bytecode;
+    slot->known.id = code->id;
+    slot->known.bytecode = code->bytecode;
     /* A thread's own bytecode can be dropped and made anew while the code stays. */
-    slot->version = code->tlbc_index == 0 ? code_version(walk) : 0;
+    slot->known.version = code->tlbc_index == 0 ? code_version(walk) : 0;
+    slot->known.seal = code->key + code->id + code->bytecode;
     return LOSS_NONE;
 }
 
@@ -154,13 +160,13 @@ WALK_INLINE bool version_is_current(const struct walk *walk, uint32_t version)
            current == version;
 }
 
-WALK_INLINE struct trail_slot *trail_slot_for(struct trail *trail, const struct walk *walk)
+WALK_INLINE struct known_code *trail_slot_for(struct trail *trail, const struct walk *walk)
 {
     return &trail->slots[(walk->frame / TRAIL_BYTES_PER_SLOT + walk->key_seed) % TRAIL_SLOTS];
 }
 
-/* The way of a frame that the trail does not answer for. Returns an enum loss. */
-WALK_GLOBAL int look_up_code(uint32_t number)
+/* The way of a frame whose slot in the trail is not trusted. Returns an enum loss. */
+WALK_GLOBAL int look_up_code(uint32_t number, uint32_t on_trail)
 {
     struct walk *walk = walk_at(number);
     struct trail *trail = shared_trail();
@@ -169,30 +175,31 @@ WALK_GLOBAL int look_up_code(uint32_t number)
         return LOSS_UNREADABLE;
 
     struct walk_code *code = &walk->code;
+    struct known_code *last = trail_slot_for(trail, walk);
+
+    if (on_trail && version_is_current(walk, last->version)) {
+        renew_trust(walk, last);
+        return LOSS_NONE;
+    }
+
     struct code_slot *slot = code_slot_at(code->key % CODE_CACHE_SLOTS);
 
     if (!slot)
         return LOSS_UNREADABLE;
-    code->id = slot->id;
-    code->bytecode = slot->bytecode;
 
-    bool cached = slot->seal == code->key + code->id + code->bytecode;
+    bool cached = take_known(code, &slot->known, code->key);
 
-    if (!cached || !slot_is_trusted(walk, slot)) {
-        int loss =
-            cached && version_is_current(walk, slot->version) ? LOSS_NONE : check_code(number);
+    if (!cached || slot->function != code->function || !is_trusted(walk, &slot->known)) {
+        int loss = cached && version_is_current(walk, slot->known.version) ? LOSS_NONE
+                                                                           : check_code(number);
 
         if (loss != LOSS_NONE)
             return loss;
-        renew_trust(walk, slot);
+        slot->function = code->function;
+        renew_trust(walk, &slot->known);
     }
-    if (walk->stack.depth > 0 && !walk->wary)
-        *trail_slot_for(trail, walk) = (struct trail_slot){
-            .seal = code->key + code->function + code->id + code->bytecode,
-            .id = code->id,
-            .bytecode = code->bytecode,
-            .expiry_tick = slot->checked_tick + slot->trusted_ticks,
-        };
+    *last = slot->known;
+    last->seal += code->function;
     return LOSS_NONE;
 }
 
@@ -200,14 +207,11 @@ WALK_GLOBAL int look_up_code(uint32_t number)
 WALK_INLINE int identify_code(uint32_t number, struct walk *walk, struct trail *trail)
 {
     struct walk_code *code = &walk->code;
-    const struct trail_slot *last = trail_slot_for(trail, walk);
+    const struct known_code *last = trail_slot_for(trail, walk);
 
     code->key = hash_add(hash_add(walk->key_seed + code->tlbc_index, code->address), code->globals);
-    code->id = last->id;
-    code->bytecode = last->bytecode;
-    if (last->seal == code->key + code->function + code->id + code->bytecode &&
-        (uint32_t)(last->expiry_tick - walk->target.ticks - 1) < MAX_TRUSTED_TICKS &&
-        walk->stack.depth > 0 && !walk->wary)
-        return LOSS_NONE;
-    return look_up_code(number);
+
+    bool on_trail = take_known(code, last, code->key + code->function);
+
+    return on_trail && is_trusted(walk, last) ? LOSS_NONE : look_up_code(number, on_trail);
 }

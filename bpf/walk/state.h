@@ -34,32 +34,29 @@
 #define SENT_PAIRS 32768
 
 /* What is known of a code object at an address. CPUs share these without a lock: see `seal`. */
-struct code_slot {
-    uint64_t seal; /* the sum of the key and the next two, which a torn or foreign slot fails */
+struct known_code {
+    uint64_t seal; /* the sum of its key and the next two, which a torn or foreign slot fails */
     uint64_t id;
     uint64_t bytecode; /* the address that instruction pointers count from */
-    uint64_t stamp;    /* a hash of the object's own fields */
-    uint64_t content;  /* a hash of its names and lines */
-    uint64_t function; /* that it last ran for */
     uint32_t version;  /* co_version, where that alone tells whether the code is the same; else 0 */
     uint32_t first_tick;
     uint32_t checked_tick;
     uint32_t trusted_ticks; /* after `checked_tick` */
 };
+
+/* Found by the code's address. */
+struct code_slot {
+    struct known_code known;
+    uint64_t stamp;    /* a hash of the object's own fields */
+    uint64_t content;  /* a hash of its names and lines */
+    uint64_t function; /* that it last ran for */
+};
 ASSERT_SIZE(struct code_slot, 64);
 
-/* The answer that an earlier tick got for the frame at an address. */
-struct trail_slot {
-    uint64_t seal; /* as in struct code_slot */
-    uint64_t id;
-    uint64_t bytecode;
-    uint64_t expiry_tick;
-};
-
-/* Indexed by the frame's address, so that the slots of a stack lie side by side as its frames do.
+/* What earlier ticks found, by the frame's address: a stack's slots lie together as its frames do.
  */
 struct trail {
-    struct trail_slot slots[TRAIL_SLOTS];
+    struct known_code slots[TRAIL_SLOTS];
 };
 
 /* Two ids that user space has been sent. */

@@ -14,6 +14,8 @@
 #define MAX_RECORD_RING_BYTES (16U << 20)
 #define RECORD_RING_BYTES_PER_CPU (128U << 10)
 #define VERIFIER_LOG_STATISTICS 4
+/* Linux 6.12 fails a load whose log was ever too long, even for lines that it later took back. */
+#define VERIFIER_LOG_BYTES (16U << 20)
 
 DEFINE_CLEANUP(struct sampler_bpf, sampler_bpf__destroy)
 
@@ -61,13 +63,12 @@ static void print_verifier_counts(const char *log)
 
 static int load(struct sampler_bpf *bpf)
 {
-    char log[4096] = "";
+    auto_free char *log = log_enabled(LOG_LEVEL_DEBUG) ? calloc(1, VERIFIER_LOG_BYTES) : NULL;
 
-    /* The statistics alone fit; a refusal is explained by the last lines that libbpf prints. */
-    if (log_enabled(LOG_LEVEL_DEBUG)) {
-        bpf_program__set_log_level(bpf->progs.on_tick, VERIFIER_LOG_STATISTICS);
-        bpf_program__set_log_buf(bpf->progs.on_tick, log, sizeof(log));
-    }
+    if (!log)
+        return sampler_bpf__load(bpf);
+    bpf_program__set_log_level(bpf->progs.on_tick, VERIFIER_LOG_STATISTICS);
+    bpf_program__set_log_buf(bpf->progs.on_tick, log, VERIFIER_LOG_BYTES);
 
     int result = sampler_bpf__load(bpf);
 
