@@ -17,8 +17,11 @@
 
 #ifdef __bpf__
 #define WALK_GLOBAL __attribute__((noinline))
+/* Told that a load may be unaligned, clang makes it byte by byte. The CPUs need no such care. */
+#define FIELD_ACCESS __attribute__((may_alias))
 #else
 #define WALK_GLOBAL static
+#define FIELD_ACCESS __attribute__((aligned(1), may_alias))
 #endif
 #define WALK_INLINE static inline __attribute__((always_inline))
 
@@ -134,14 +137,14 @@ WALK_INLINE bool send_record(void *record, uint64_t bytes, bool urgent);
 /* Fields of a copied struct. The offset's type is the bound that the verifier sees. */
 WALK_INLINE uint64_t field64(const uint8_t *object, uint8_t offset)
 {
-    typedef uint64_t __attribute__((aligned(1), may_alias)) unaligned;
+    typedef uint64_t FIELD_ACCESS unaligned;
 
     return *(const unaligned *)(object + offset);
 }
 
 WALK_INLINE uint32_t field32(const uint8_t *object, uint8_t offset)
 {
-    typedef uint32_t __attribute__((aligned(1), may_alias)) unaligned;
+    typedef uint32_t FIELD_ACCESS unaligned;
 
     return *(const unaligned *)(object + offset);
 }
