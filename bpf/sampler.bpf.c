@@ -17,8 +17,8 @@ static __always_inline void count_sample(struct count_table *table, const struct
     struct count *entry = &table->entries[position];
 
     opaque(used);
-    if (position < used && entry->stack == sample->stack && entry->process == sample->process &&
-        entry->tid == sample->tid) {
+    if (!settings.timeline && position < used && entry->stack == sample->stack &&
+        entry->process == sample->process && entry->tid == sample->tid) {
         entry->samples++;
     } else if (used < COUNT_TABLE_ENTRIES) {
         table->entries[used] = *sample;
@@ -93,7 +93,8 @@ int on_tick(void *context __attribute__((unused)))
     uint64_t start_ns = bpf_ktime_get_ns();
     uint32_t cpu = bpf_get_smp_processor_id(), table_index = 2 * cpu + control.generation % 2;
     struct count_table *table = bpf_map_lookup_elem(&count_tables, &table_index);
-    struct count sample = {.process = target->id, .tid = current_tid(), .samples = 1};
+    struct count sample = {
+        .process = target->id, .time_ns = start_ns, .tid = current_tid(), .samples = 1};
 
     if (!table)
         return 0;

@@ -8,7 +8,8 @@ struct settings {
     uint32_t max_depth;
     uint32_t wake_bytes; /* user space is woken when the ring of records holds this much */
     uint8_t all;         /* every new process is a target */
-    uint8_t padding[3];
+    uint8_t timeline;    /* each sample gets an entry of its own */
+    uint8_t padding[2];
 };
 ASSERT_SIZE(struct settings, 12);
 

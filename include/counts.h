@@ -18,10 +18,11 @@ struct count {
     uint64_t stack;
     uint64_t process;
     uint64_t thread_id; /* PyThreadState.thread_id, or 0 */
+    uint64_t time_ns;   /* of its first sample, which under a timeline is its only one */
     uint32_t tid;
     uint32_t samples;
 };
-ASSERT_SIZE(struct count, 32);
+ASSERT_SIZE(struct count, 40);
 
 struct count_totals {
     uint32_t used;     /* entries */
@@ -37,4 +38,4 @@ struct count_table {
     uint16_t index[COUNT_INDEX_SLOTS];
     struct count entries[COUNT_TABLE_ENTRIES];
 };
-ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 32 * COUNT_TABLE_ENTRIES);
+ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 40 * COUNT_TABLE_ENTRIES);

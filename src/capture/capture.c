@@ -13,6 +13,9 @@
 #include "capture/stacks.h"
 #include "capture/tally.h"
 #include "capture/tracker.h"
+#include "profile/reader.h"
+#include "profile/timeline.h"
+#include "profile/view.h"
 #include "sampler/host.h"
 #include "sampler/sampler.h"
 
@@ -20,6 +23,8 @@
 #define PROFILE_LIMIT_BYTES ((size_t)256 << 20)
 /* When the caches of code and stacks reach this, they start again. */
 #define CACHE_LIMIT_BYTES ((size_t)24 << 20)
+/* Between windows, a profile sheds what has gone once it has doubled and is this large. */
+#define MIN_COMPACTED_BYTES ((size_t)4 << 20)
 #define STOP_POLL_NS NS_PER_MS
 
 struct capture {
@@ -36,8 +41,10 @@ struct capture {
 
     bool all;
     int drain_timer;
-    uint64_t start_ns; /* 0 unless the timers run */
-    uint64_t start_unix_ns;
+    uint64_t start_ns;  /* 0 unless the timers run */
+    uint64_t window_ns; /* when the counts in the profile began */
+    uint64_t end_ns;    /* of the last drain, or when the timers stopped */
+    size_t compacted_bytes;
     uint64_t drain_ns;
     uint32_t epoch;
     uint64_t epoch_settled_ns; /* when the epoch before can be forgotten, or 0 once it is */
@@ -107,8 +114,17 @@ static void update_span(struct capture *capture)
 {
     if (capture->start_ns == 0)
         return;
-    capture->stats.duration_ns = clock_now_ns() - capture->start_ns;
-    profile_set_span(capture->profile, capture->start_unix_ns, capture->stats.duration_ns);
+    capture->end_ns = clock_now_ns();
+    capture->stats.duration_ns = capture->end_ns - capture->start_ns;
+    profile_set_span(capture->profile, capture->window_ns + capture->tally.unix_offset_ns,
+                     capture->end_ns - capture->window_ns);
+}
+
+/* The time of day is read anew for each window, and within one a step of the clock is ignored. */
+static void begin_window(struct capture *capture, uint64_t start_ns)
+{
+    capture->window_ns = start_ns;
+    capture->tally.unix_offset_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
 }
 
 void capture_drain(struct capture *capture)
@@ -166,6 +182,7 @@ static int open_sampler(struct capture *capture, const struct capture_config *co
         .max_depth = config->max_depth,
         /* A fixed set still needs room to name a launcher's descendants. */
         .max_targets = fixed ? (uint32_t)targets->pid_count + 1024 : MAX_TARGETS,
+        .timeline = config->timeline,
         .all = targets->all,
         .on_event = on_event,
         .on_record = on_record,
@@ -198,6 +215,7 @@ int capture_open(const struct capture_config *config, struct loop *loop, struct 
 
     if (result < 0)
         return error_set(error, result, "cannot start (%s). Check `ulimit -a`.", strerror(-result));
+    profile_timeline(capture->profile)->limit = config->timeline ? CAPTURE_TIMELINE_TICKS : 0;
     if (selector_options_any(&config->targets.select))
         result = selector_new(&config->targets.select, &capture->tracker.selector, error);
     if (result >= 0)
@@ -247,8 +265,7 @@ int capture_start(struct capture *capture, struct error *error)
 
     if (result < 0)
         return result;
-    capture->start_ns = clock_now_ns();
-    capture->start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+    begin_window(capture, capture->start_ns = clock_now_ns());
     loop_timer_set(capture->loop, capture->drain_timer,
                    capture->start_ns + sampler_drain_interval_ns(capture->sampler));
     return 0;
@@ -278,6 +295,35 @@ void capture_stop(struct capture *capture)
 struct profile *capture_profile(struct capture *capture)
 {
     return capture->profile;
+}
+
+static void compact(struct capture *capture)
+{
+    auto_with(profile_freep) struct profile *next = NULL;
+
+    if (profile_new(PROFILE_LIMIT_BYTES, &next) < 0 || stacks_move(&capture->stacks, next) < 0)
+        return;
+    profile_timeline(next)->limit = profile_timeline(capture->profile)->limit;
+    profile_free(capture->profile);
+    capture->profile = take_ptr(next);
+    capture->compacted_bytes = profile_bytes(capture->profile);
+    tally_init(&capture->tally);
+}
+
+int capture_take_window(struct capture *capture, struct profile **out)
+{
+    capture_drain(capture);
+
+    size_t bytes = profile_bytes(capture->profile);
+    int result = profile_view_apply(&(struct profile_view){0}, capture->profile, out);
+
+    if (result < 0)
+        return result;
+    profile_clear_values(capture->profile);
+    begin_window(capture, capture->end_ns);
+    if (bytes > MIN_COMPACTED_BYTES && bytes / 2 > capture->compacted_bytes)
+        compact(capture);
+    return 0;
 }
 
 void capture_get_stats(const struct capture *capture, struct capture_stats *out)

@@ -16,11 +16,13 @@
 
 #define CAPTURE_MAX_RATE_HZ 10000
 #define CAPTURE_MAX_DEPTH 1024
+#define CAPTURE_TIMELINE_TICKS (1 << 20)
 
 struct capture_config {
     struct targets targets; /* what it points to must outlive the capture */
     uint32_t rate_hz;
     uint32_t max_depth;
+    bool timeline; /* keep the times of the latest CAPTURE_TIMELINE_TICKS samples */
     bool allow_unsafe_kernel;
 };
 
@@ -48,5 +50,12 @@ void capture_stop(struct capture *capture);
 
 /* The capture owns it. Its stacks have no group frames; its labels are those of docs/formats.md. */
 struct profile *capture_profile(struct capture *capture);
+
+/*
+ * Drains, and moves what was counted since the last call into a new profile that holds nothing
+ * else. A sample that still waits for its names goes to the next. A caller that does this regularly
+ * can run for ever, but must keep no pointer to capture_profile() and none of its ids.
+ */
+int capture_take_window(struct capture *capture, struct profile **out);
 
 void capture_get_stats(const struct capture *capture, struct capture_stats *out);

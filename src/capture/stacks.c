@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "counts.h"
+#include "profile/copy.h"
 
 #define MAX_WAITING_BYTES (8 << 20)
 
@@ -216,6 +217,31 @@ int stacks_init(struct stacks *stacks, struct profile *profile, struct codes *co
         intern_marker_stack(profile, "[no python frame]", &stacks->no_python_frame) < 0)
         return -ENOMEM;
     stacks->unknown_frame = (uint32_t)profile_intern_marker(profile, "[unknown]");
+    return 0;
+}
+
+int stacks_move(struct stacks *stacks, struct profile *profile)
+{
+    auto_with(profile_copy_release) struct profile_copy copy = {.from = stacks->profile,
+                                                                .to = profile};
+    struct stacks moved;
+
+    if (profile_copy_header(&copy) < 0 || stacks_init(&moved, profile, stacks->codes) < 0)
+        return -ENOMEM;
+    moved.resolved = stacks->resolved;
+    moved.waiting = stacks->waiting;
+    moved.waiting_bytes = stacks->waiting_bytes;
+    idmap_for_each(entry, &moved.resolved) {
+        struct resolved_stack resolved = unpack(entry->number);
+        int stack = profile_copy_stack(&copy, 0, resolved.stack);
+
+        resolved.stack = stack < 0 ? moved.unknown : (uint32_t)stack;
+        resolved.loss = stack < 0 ? LOSS_PROFILE_FULL : resolved.loss;
+        entry->number = pack(resolved, (uint32_t)(entry->number >> 48));
+    }
+    idmap_for_each(entry, &stacks->codes->by_id)
+        ((struct code *)entry->pointer)->function = -1;
+    *stacks = moved;
     return 0;
 }
 

@@ -37,6 +37,9 @@ void stacks_add(struct stacks *stacks, const struct stack_record *record);
 /* Returns false if it is worth waiting, unless the caller is `impatient`. */
 bool stacks_resolve(struct stacks *stacks, uint64_t id, bool impatient, struct resolved_stack *out);
 
+/* Goes on in an empty profile, into which it copies the stacks that it knows. */
+int stacks_move(struct stacks *stacks, struct profile *profile);
+
 size_t stacks_bytes(const struct stacks *stacks);
 
 /* Forgets the stacks of every other epoch. */

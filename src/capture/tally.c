@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "profile/timeline.h"
 
 static int intern_text(struct profile *profile, const char *text)
 {
@@ -48,16 +49,28 @@ static int intern_labels(const struct tally *tally, const struct count *count,
     return profile_intern_labels(profile, labels, ARRAY_SIZE(labels));
 }
 
+/* `time_ns` is 0 where it is not known. */
 static void record(struct tally *tally, struct resolved_stack resolved, int labels,
-                   uint64_t samples)
+                   uint64_t samples, uint64_t time_ns)
 {
     const struct stacks *stacks = tally->stacks;
+    struct profile_timeline *timeline = profile_timeline(stacks->profile);
     int64_t values[] = {(int64_t)samples, (int64_t)(samples * tally->period_ns)};
 
     if (labels < 0 || profile_add(stacks->profile, resolved.stack, (uint32_t)labels, values) < 0) {
         resolved = (struct resolved_stack){stacks->unknown, LOSS_PROFILE_FULL};
+        labels = 0;
         profile_add(stacks->profile, resolved.stack, 0, values);
     }
+    if (timeline->limit && time_ns)
+        profile_timeline_add(timeline, &(struct profile_tick){
+                                           .unix_ns = time_ns + tally->unix_offset_ns,
+                                           .sample = (uint32_t)profile_find_sample(
+                                               stacks->profile, resolved.stack, (uint32_t)labels),
+                                           .count = (uint32_t)samples,
+                                       });
+    else if (timeline->limit)
+        timeline->dropped += samples;
     tally->stats->samples += samples;
     tally->stats->losses[resolved.loss] += samples;
     if (resolved.stack == stacks->no_python_frame)
@@ -91,7 +104,7 @@ static bool try_count(struct tally *tally, const struct count *count, uint64_t n
 
     if (thread && state != TARGET_UNEXAMINED)
         thread->labels = labels;
-    record(tally, resolved, labels, count->samples);
+    record(tally, resolved, labels, count->samples, count->time_ns);
     return true;
 }
 
@@ -109,7 +122,7 @@ void tally_add(struct tally *tally, const struct count *count, uint64_t now_ns)
 void tally_add_lost(struct tally *tally, enum loss loss, uint64_t samples)
 {
     if (samples > 0)
-        record(tally, (struct resolved_stack){tally->stacks->unknown, loss}, 0, samples);
+        record(tally, (struct resolved_stack){tally->stacks->unknown, loss}, 0, samples, 0);
 }
 
 void tally_retry(struct tally *tally, uint64_t now_ns, bool last_try)
@@ -128,6 +141,10 @@ void tally_retry(struct tally *tally, uint64_t now_ns, bool last_try)
 
 int tally_init(struct tally *tally)
 {
+    idmap_for_each(process, &tally->tracker->processes) {
+        idmap_for_each(entry, &((struct tracked *)process->pointer)->threads.by_tid)
+            ((struct thread *)entry->pointer)->labels = -1;
+    }
     gethostname(tally->node, sizeof(tally->node) - 1);
     /* Where samples go once the profile is full. */
     return profile_add(tally->stacks->profile, tally->stacks->unknown, 0, (int64_t[]){0, 0});

@@ -21,6 +21,7 @@ struct tally {
     struct stacks *stacks;
     struct capture_stats *stats;
     uint64_t period_ns;
+    uint64_t unix_offset_ns; /* from clock_now_ns() to the time of day */
     char node[256];
 
     /* Bounded by the samples that fit in PATIENCE_NS. */
@@ -29,7 +30,7 @@ struct tally {
     size_t deferred_capacity;
 };
 
-/* The caller has set the members up to `period_ns`. */
+/* The caller has set the members up to `period_ns`. Called again when the stacks have moved. */
 int tally_init(struct tally *tally);
 void tally_release(struct tally *tally);
 

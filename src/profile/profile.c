@@ -6,11 +6,13 @@
 #include "base/text.h"
 #include "profile/intern.h"
 #include "profile/reader.h"
+#include "profile/timeline.h"
 
 struct profile {
     struct profile_header header;
     size_t limit_bytes, budget_bytes;
     struct intern strings, functions, frames, stacks, label_sets, samples;
+    struct profile_timeline timeline;
     struct buffer repaired; /* kept, so that a known string that is not UTF-8 allocates nothing */
 };
 
@@ -61,6 +63,7 @@ void profile_free(struct profile *profile)
     intern_release(&profile->label_sets);
     intern_release(&profile->samples);
     buffer_release(&profile->repaired);
+    free(profile->timeline.ticks);
     free(profile);
 }
 
@@ -183,6 +186,33 @@ int profile_add(struct profile *profile, uint32_t stack, uint32_t labels, const 
     for (size_t i = 0; i < profile->header.value_count; i++)
         sample->values[i] = profile_sum(sample->values[i], values[i]);
     return 0;
+}
+
+void profile_clear_values(struct profile *profile)
+{
+    for (uint32_t id = 0; id < profile->samples.count; id++) {
+        struct profile_sample *sample = intern_get(&profile->samples, id);
+
+        memset(sample->values, 0, profile->samples.extra_bytes);
+    }
+    profile->timeline.count = profile->timeline.oldest = profile->timeline.dropped = 0;
+}
+
+int profile_find_sample(const struct profile *profile, uint32_t stack, uint32_t labels)
+{
+    struct profile_sample key = {stack, labels};
+
+    return intern_find(&profile->samples, &key, sizeof(key));
+}
+
+struct profile_timeline *profile_timeline(struct profile *profile)
+{
+    return &profile->timeline;
+}
+
+const struct profile_timeline *profile_get_timeline(const struct profile *profile)
+{
+    return &profile->timeline;
 }
 
 struct profile_counts profile_count(const struct profile *profile)

@@ -89,3 +89,6 @@ int profile_intern_labels(struct profile *profile, const struct profile_label *l
  * Adding zeroes reserves the pair, so that it can still be counted once the profile is full.
  */
 int profile_add(struct profile *profile, uint32_t stack, uint32_t labels, const int64_t *values);
+
+/* Sets every value to zero and empties the timeline. All ids stay valid. */
+void profile_clear_values(struct profile *profile);

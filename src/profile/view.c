@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "profile/reader.h"
+#include "profile/timeline.h"
 
 static const struct {
     const char *name;
@@ -92,6 +93,7 @@ static int root_of(const struct profile_view *view, struct profile *profile, uin
     return root;
 }
 
+/* Returns the id of the copy. */
 static int copy_sample(const struct profile_view *view, struct profile_copy *copy,
                        const struct profile_sample *sample, struct idmap *roots)
 {
@@ -99,9 +101,29 @@ static int copy_sample(const struct profile_view *view, struct profile_copy *cop
     int root = labels < 0 ? labels : root_of(view, copy->to, (uint32_t)labels, roots);
     int stack = root < 0 ? root : profile_copy_stack(copy, (uint32_t)root, sample->stack);
 
-    if (stack < 0)
-        return stack;
-    return profile_add(copy->to, (uint32_t)stack, (uint32_t)labels, sample->values);
+    int result = stack < 0
+                     ? stack
+                     : profile_add(copy->to, (uint32_t)stack, (uint32_t)labels, sample->values);
+
+    return result < 0 ? result : profile_find_sample(copy->to, (uint32_t)stack, (uint32_t)labels);
+}
+
+/* `copies` has the id in `to` of each sample that is not empty. */
+static void copy_timeline(const struct profile *from, const uint32_t *copies, struct profile *to)
+{
+    const struct profile_timeline *source = profile_get_timeline(from);
+    struct profile_timeline *timeline = profile_timeline(to);
+
+    timeline->limit = source->limit;
+    timeline->dropped = source->dropped;
+    for (size_t i = 0; i < source->count; i++) {
+        struct profile_tick tick = source->ticks[i];
+
+        if (profile_sample_is_empty(from, profile_get_sample(from, tick.sample)))
+            continue;
+        tick.sample = copies[tick.sample];
+        profile_timeline_add(timeline, &tick);
+    }
 }
 
 int profile_view_apply(const struct profile_view *view, const struct profile *profile,
@@ -115,19 +137,22 @@ int profile_view_apply(const struct profile_view *view, const struct profile *pr
         .full_paths = view->full_paths,
     };
     uint32_t sample_count = profile_count(profile).samples;
-    int result = profile_new(PROFILE_UNLIMITED, &viewed);
+    auto_free uint32_t *copies = calloc(sample_count + 1, sizeof(*copies));
+    int result = copies ? profile_new(PROFILE_UNLIMITED, &viewed) : -ENOMEM;
 
     if (result < 0)
         return result;
     copy.to = viewed;
     result = profile_copy_header(&copy);
-    for (uint32_t id = 0; result == 0 && id < sample_count; id++) {
+    for (uint32_t id = 0; result >= 0 && id < sample_count; id++) {
         const struct profile_sample *sample = profile_get_sample(profile, id);
 
         if (!profile_sample_is_empty(profile, sample))
-            result = copy_sample(view, &copy, sample, &roots);
+            copies[id] = (uint32_t)(result = copy_sample(view, &copy, sample, &roots));
     }
-    if (result == 0)
-        *out = take_ptr(viewed);
-    return result;
+    if (result < 0)
+        return result;
+    copy_timeline(profile, copies, viewed);
+    *out = take_ptr(viewed);
+    return 0;
 }

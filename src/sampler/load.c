@@ -44,6 +44,7 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_config *conf
         .max_depth = config->max_depth,
         .wake_bytes = ring_bytes / 4,
         .all = config->all,
+        .timeline = config->timeline,
     };
     bpf_map__set_max_entries(bpf->maps.walks, (uint32_t)cpu_count);
     bpf_map__set_max_entries(bpf->maps.count_tables, 2 * (uint32_t)cpu_count);

@@ -18,6 +18,7 @@ struct sampler_config {
     uint32_t rate_hz;
     uint32_t max_depth;
     uint32_t max_targets;
+    bool timeline;
     bool all; /* every process that starts becomes a target */
 
     /* What the handlers are given is valid only during the call. They must not poll or drain. */
