@@ -96,7 +96,8 @@ static void on_readable(void *context)
 static void bound_caches(struct capture *capture)
 {
     if (capture->epoch_settled_ns == 0) {
-        if (capture->codes.bytes + stacks_bytes(&capture->stacks) < CACHE_LIMIT_BYTES)
+        if (capture->codes.bytes + stacks_bytes(&capture->stacks) + capture->compacted_bytes <
+            CACHE_LIMIT_BYTES)
             return;
         log_debug("the caches of code and stacks are full, and start again");
         capture->epoch = sampler_next_epoch(capture->sampler);
@@ -107,6 +108,7 @@ static void bound_caches(struct capture *capture)
         stacks_keep_epoch(&capture->stacks, capture->epoch);
         codes_keep_epoch(&capture->codes, capture->epoch);
         capture->epoch_settled_ns = 0;
+        capture->compacted_bytes = 0;
     }
 }
 
