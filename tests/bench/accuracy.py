@@ -1,5 +1,6 @@
 """How often stacks are right, and how much of a short job is seen, beside other profilers."""
 
+import contextlib
 import subprocess
 import time
 
@@ -30,7 +31,11 @@ def judge_version(python, seconds):
         verdicts = [oracle.judge(recorder.stop().stacks)]
         for peer in PEERS:
             output = lab.folder / "peer.out"
-            peer.start(lab, target, RATE_HZ, max(1, round(seconds / 3)), output).wait()
+            profiler = peer.start(lab, target, RATE_HZ, output)
+            # One that cannot read this version gives up at once.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                profiler.popen.wait(max(1, seconds / 3))
+            peers.stop(profiler)
             stacks = peer.read(output).where(bool) if output.exists() else None
             verdicts.append(oracle.judge(stacks) if stacks else None)
         return verdicts
@@ -55,7 +60,8 @@ def py_spy_on_jobs(python):
     with scratch_lab() as lab:
         output = lab.folder / "peer.out"
         loop = f'read -r _; for n in $(seq {JOBS}); do "$0" "$1" job_$n {jobs.LIFE_SECONDS}; done'
-        parent = lab.spawn(python, "-c", "import subprocess, sys; subprocess.call(sys.argv[1:])",
+        parent = lab.spawn(python, "-c", "import contextlib
+import subprocess, sys; subprocess.call(sys.argv[1:])",
                            "sh", "-c", loop, python, WORKLOADS / "job.py")
         spy = lab.spawn(PY_SPY, "record", "-p", parent.pid, "--subprocesses", "--nonblocking",
                         "-r", JOB_RATE_HZ, "-f", "raw", "-o", output, stderr=subprocess.DEVNULL)

@@ -68,9 +68,9 @@ def measure_plain(lab, target, facts, rate_hz, seconds):
 
 def measure_peer(lab, peer, target, seconds):
     output = lab.folder / "peer.out"
-    profiler = peer.start(lab, target, COST_RATE_HZ, int(seconds + WARM_UP_SECONDS + 2), output)
+    profiler = peer.start(lab, target, COST_RATE_HZ, output)
     result = measure(profiler, target, seconds)
-    profiler.wait()
+    peers.stop(profiler)
     if peer.read:
         check_walked(peer.read(output), peer)
     elif output.stat().st_size < DEPTH * COST_RATE_HZ:

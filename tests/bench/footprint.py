@@ -32,7 +32,8 @@ def measure_memory(seconds):
 
 def memory_table(report, title, memories):
     report.table(title, ["CPUs", "Resident", "BPF maps and programs", "Together"],
-                 [[cpus, *map(mebibytes, (*used, used.total))] for cpus, used in memories.items()])
+                 [[count, *map(mebibytes, (used.resident, used.bpf, used.total))]
+                  for count, used in memories.items()])
 
 
 def memory(report, options):
@@ -50,8 +51,8 @@ def cpus(report, _):
             [ROOT / "tests/vm/guest.py", "6.12", command, f"--cpus={count}", f"--build={BUILD}"])))
         for count in GUEST_CPUS}
     memory_table(report, "Memory for one target, in a guest on Linux 6.12", memories)
-    few, many = GUEST_CPUS
-    growth = (memories[many].total - memories[few].total) / (many - few)
+    few, many = (memories[count].bpf + memories[count].anonymous for count in GUEST_CPUS)
+    growth = (many - few) / (GUEST_CPUS[1] - GUEST_CPUS[0])
     report.note(f"Growth for each CPU: {mebibytes(growth)}")
 
 

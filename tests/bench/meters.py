@@ -82,16 +82,17 @@ class Memory(NamedTuple):
 
     resident: int
     bpf: int
+    anonymous: int  # the part of `resident` that does not depend on the page cache
 
     @classmethod
     def read(cls, pid):
         """The peak resident size, less the maps that are mapped into it, and the BPF objects."""
-        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+        status = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
         mapped = re.findall(r"anon_inode:bpf-map\n.*?^Rss:\s+(\d+)",
                             Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
         objects = [*_bpf_objects(pid, "map"), *_bpf_objects(pid, "prog")]
-        return cls(1024 * (int(peak) - sum(map(int, mapped))),
-                   sum(fields["memlock"] for fields in objects))
+        return cls(1024 * (int(status["VmHWM"]) - sum(map(int, mapped))),
+                   sum(fields["memlock"] for fields in objects), 1024 * int(status["RssAnon"]))
 
     @property
     def total(self):

@@ -1,6 +1,7 @@
 """The other profilers: how to run each, and how to read what it wrote."""
 
 import re
+import signal
 import subprocess
 from dataclasses import dataclass
 from typing import Callable
@@ -37,16 +38,16 @@ def _read_sampling(path):
     return stacks
 
 
-def _py_spy(pid, rate_hz, seconds, output):
-    return [PY_SPY, "record", "-p", pid, "-r", rate_hz, "-d", seconds, "-f", "raw", "-o", output]
+def _py_spy(pid, rate_hz, output):
+    return [PY_SPY, "record", "-p", pid, "-r", rate_hz, "-f", "raw", "-o", output]
 
 
-def _austin(pid, rate_hz, seconds, output):
-    return [AUSTIN, "-p", pid, "-i", 1_000_000 // rate_hz, "-x", seconds, "-o", output]
+def _austin(pid, rate_hz, output):
+    return [AUSTIN, "-p", pid, "-i", 1_000_000 // rate_hz, "-o", output]
 
 
-def _sampling(pid, rate_hz, seconds, output):
-    return [MATRIX["3.15"], "-m", "profiling.sampling", "attach", pid, "-r", rate_hz, "-d", seconds,
+def _sampling(pid, rate_hz, output):
+    return [MATRIX["3.15"], "-m", "profiling.sampling", "attach", pid, "-r", rate_hz,
             "--all-threads", "--no-gc", "--collapsed", "-o", output]
 
 
@@ -62,9 +63,9 @@ class Peer:
     def __str__(self):
         return " ".join([self.tool, *self.flags])
 
-    def start(self, lab, target, rate_hz, seconds, output):
+    def start(self, lab, target, rate_hz, output):
         output.unlink(missing_ok=True)
-        return lab.spawn(*self.command(target.pid, rate_hz, seconds, output), *self.flags,
+        return lab.spawn(*self.command(target.pid, rate_hz, output), *self.flags,
                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
@@ -76,6 +77,13 @@ AUSTIN_CPU = Peer("Austin", ("--sleepless",), "3.13", _austin, _read_austin)
 AUSTIN_BINARY = Peer("Austin", ("--sleepless", "--binary"), "3.13", _austin, None)
 SAMPLING_WALL = Peer("profiling.sampling", (), "3.15", _sampling, _read_sampling)
 SAMPLING_CPU = Peer("profiling.sampling", ("--mode", "cpu"), "3.15", _sampling, _read_sampling)
+
+
+def stop(profiler):
+    """Each saves on SIGINT. A duration would not do: py-spy counts samples, however late."""
+    if profiler.popen.poll() is None:
+        profiler.signal(signal.SIGINT)
+    profiler.wait()
 
 
 def versions():
