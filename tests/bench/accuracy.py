@@ -60,8 +60,7 @@ def py_spy_on_jobs(python):
     with scratch_lab() as lab:
         output = lab.folder / "peer.out"
         loop = f'read -r _; for n in $(seq {JOBS}); do "$0" "$1" job_$n {jobs.LIFE_SECONDS}; done'
-        parent = lab.spawn(python, "-c", "import contextlib
-import subprocess, sys; subprocess.call(sys.argv[1:])",
+        parent = lab.spawn(python, "-c", "import subprocess, sys; subprocess.call(sys.argv[1:])",
                            "sh", "-c", loop, python, WORKLOADS / "job.py")
         spy = lab.spawn(PY_SPY, "record", "-p", parent.pid, "--subprocesses", "--nonblocking",
                         "-r", JOB_RATE_HZ, "-f", "raw", "-o", output, stderr=subprocess.DEVNULL)

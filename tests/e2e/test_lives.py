@@ -98,7 +98,11 @@ def test_thousands_of_threads(lab, python):
 
 @pytest.mark.pythons("3.12", "3.13", "3.14", "3.14t", "3.15")
 @pytest.mark.parametrize("visitor", ["main", "other"])
-def test_sub_interpreters_with_their_own_gil(lab, python, visitor):
+def test_sub_interpreters_with_their_own_gil(lab, python, visitor, request):
+    if (python.name, visitor) == ("3.12", "other"):
+        request.applymarker(pytest.mark.xfail(
+            strict=True, raises=AssertionError,
+            reason="a stated limit: _xxsubinterpreters borrows another thread's state"))
     check(lab, python, "subinterpreter", visitor)
 
 
