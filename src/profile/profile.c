@@ -269,16 +269,21 @@ const struct profile_label *profile_get_labels(const struct profile *profile, ui
     return intern_get(&profile->label_sets, id);
 }
 
-const char *profile_label_value(const struct profile *profile, uint32_t labels, const char *key)
+uint32_t profile_label_id(const struct profile *profile, uint32_t labels, const char *key)
 {
     size_t count;
     const struct profile_label *set = profile_get_labels(profile, labels, &count);
 
     for (size_t i = 0; i < count; i++) {
         if (strcmp(profile_get_string(profile, set[i].key), key) == 0)
-            return profile_get_string(profile, set[i].value);
+            return set[i].value;
     }
-    return "";
+    return 0;
+}
+
+const char *profile_label_value(const struct profile *profile, uint32_t labels, const char *key)
+{
+    return profile_get_string(profile, profile_label_id(profile, labels, key));
 }
 
 bool profile_sample_is_empty(const struct profile *profile, const struct profile_sample *sample)

@@ -27,20 +27,36 @@ static void count_group(const struct profile *profile, uint32_t stack, int64_t v
 }
 
 /* While the sums are made, a row's `id` holds the `visit` that last added to it. */
-static void count_frames(const struct profile *profile, enum ranking_subject subject, uint32_t leaf,
-                         int64_t value, uint32_t visit, struct ranking_row *rows)
+static void count_once(struct ranking_row *row, int64_t value, bool is_own, uint32_t visit)
 {
-    for (uint32_t stack = leaf; stack != 0 && !ends_in_group(profile, stack);
-         stack = profile_get_stack(profile, stack)->caller) {
-        uint32_t frame = profile_get_stack(profile, stack)->frame;
-        struct ranking_row *row =
-            &rows[subject == RANKING_LINES ? frame : profile_get_frame(profile, frame)->function];
+    if (is_own)
+        row->own = profile_sum(row->own, value);
+    if (row->id != visit)
+        row->total = profile_sum(row->total, value);
+    row->id = visit;
+}
 
-        if (stack == leaf)
-            row->own = profile_sum(row->own, value);
-        if (row->id != visit)
-            row->total = profile_sum(row->total, value);
-        row->id = visit;
+static void count_frames(const struct profile *profile, enum ranking_subject subject,
+                         uint32_t chosen, const struct weight *weight, uint32_t visit,
+                         struct ranking_row *rows)
+{
+    uint32_t callee = 0;
+    size_t height = 0;
+
+    for (uint32_t stack = weight->stack; stack != 0; height++) {
+        const struct profile_stack *node = profile_get_stack(profile, stack);
+        uint32_t function = profile_get_frame(profile, node->frame)->function;
+
+        if (profile_get_function(profile, function)->kind == PROFILE_GROUP)
+            break;
+        if (subject == RANKING_FUNCTIONS || subject == RANKING_LINES)
+            count_once(&rows[subject == RANKING_LINES ? node->frame : function], weight->value,
+                       height == 0, visit);
+        else if (height > 0 && (subject == RANKING_CALLERS ? callee : function) == chosen)
+            count_once(&rows[subject == RANKING_CALLERS ? function : callee], weight->value,
+                       height == 1, visit);
+        callee = function;
+        stack = node->caller;
     }
 }
 
@@ -55,8 +71,8 @@ static int compare_rows(const void *left, const void *right)
     return a->id < b->id ? -1 : a->id > b->id;
 }
 
-int ranking_build(const struct profile *profile, enum ranking_subject subject, size_t value_index,
-                  struct ranking *out)
+int ranking_of_weights(const struct profile *profile, const struct weights *weights,
+                       enum ranking_subject subject, uint32_t function, struct ranking *out)
 {
     struct profile_counts counts = profile_count(profile);
     uint32_t id_count = subject == RANKING_GROUPS  ? counts.stacks
@@ -67,14 +83,13 @@ int ranking_build(const struct profile *profile, enum ranking_subject subject, s
 
     if (!rows)
         return -ENOMEM;
-    for (uint32_t id = 0; id < counts.samples; id++) {
-        const struct profile_sample *sample = profile_get_sample(profile, id);
-        int64_t value = sample->values[value_index];
+    for (uint32_t i = 0; i < weights->count; i++) {
+        const struct weight *weight = &weights->items[i];
 
         if (subject == RANKING_GROUPS)
-            count_group(profile, sample->stack, value, rows);
+            count_group(profile, weight->stack, weight->value, rows);
         else
-            count_frames(profile, subject, sample->stack, value, id + 1, rows);
+            count_frames(profile, subject, function, weight, i + 1, rows);
     }
     for (uint32_t id = 0; id < id_count; id++) {
         if (rows[id].total != 0)
@@ -83,4 +98,20 @@ int ranking_build(const struct profile *profile, enum ranking_subject subject, s
     qsort(rows, kept, sizeof(*rows), compare_rows);
     *out = (struct ranking){rows, kept};
     return 0;
+}
+
+int ranking_build(const struct profile *profile, enum ranking_subject subject, size_t value_index,
+                  struct ranking *out)
+{
+    auto_with(weights_release) struct weights all = {0};
+    uint32_t count = profile_count(profile).samples;
+
+    for (uint32_t id = 0; id < count; id++) {
+        const struct profile_sample *sample = profile_get_sample(profile, id);
+        struct weight weight = {sample->stack, sample->labels, sample->values[value_index]};
+
+        if (weights_add(&all, weight) < 0)
+            return -ENOMEM;
+    }
+    return ranking_of_weights(profile, &all, subject, 0, out);
 }

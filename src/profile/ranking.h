@@ -2,11 +2,14 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "profile/weights.h"
 
 enum ranking_subject {
     RANKING_GROUPS,    /* a row's id is a stack of group frames */
     RANKING_FUNCTIONS, /* a function */
     RANKING_LINES,     /* a frame */
+    RANKING_CALLERS,   /* a function that calls the chosen one; `own` is the chosen one's */
+    RANKING_CALLEES,   /* a function that the chosen one calls */
 };
 
 struct ranking_row {
@@ -23,4 +26,7 @@ struct ranking {
 
 int ranking_build(const struct profile *profile, enum ranking_subject subject, size_t value_index,
                   struct ranking *out);
+/* The same for some of its samples. Only callers and callees depend on `function`. */
+int ranking_of_weights(const struct profile *profile, const struct weights *weights,
+                       enum ranking_subject subject, uint32_t function, struct ranking *out);
 void ranking_release(struct ranking *ranking);

@@ -48,7 +48,14 @@ static inline const struct profile_function *profile_frame_function(const struct
     return profile_get_function(profile, profile_get_frame(profile, frame)->function);
 }
 
-/* The value of `key` in a label set, or "". */
+/* The function of a stack's leaf. The stack is not empty. */
+static inline uint32_t profile_stack_function(const struct profile *profile, uint32_t stack)
+{
+    return profile_get_frame(profile, profile_get_stack(profile, stack)->frame)->function;
+}
+
+/* The value of `key` in a label set, or "": as a string id, and as text. */
+uint32_t profile_label_id(const struct profile *profile, uint32_t labels, const char *key);
 const char *profile_label_value(const struct profile *profile, uint32_t labels, const char *key);
 
 /* A sample whose values are all zero only holds a place, and is written nowhere. */

@@ -1,0 +1,47 @@
+/* A choice of a profile's samples, each with one value. It refers to the profile's ids. */
+#pragma once
+
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "profile/reader.h"
+
+struct weight {
+    uint32_t stack;
+    uint32_t labels;
+    int64_t value;
+};
+
+/* All zeroes is an empty choice. */
+struct weights {
+    struct weight *items;
+    size_t count, capacity;
+    int64_t total;
+    uint64_t span_ns; /* in which they were gathered */
+};
+
+static inline void weights_release(struct weights *weights)
+{
+    free(weights->items);
+    *weights = (struct weights){0};
+}
+
+/* Empties it, and keeps the memory. */
+static inline void weights_restart(struct weights *weights, uint64_t span_ns)
+{
+    weights->count = 0;
+    weights->total = 0;
+    weights->span_ns = span_ns;
+}
+
+static inline int weights_add(struct weights *weights, struct weight weight)
+{
+    int result = array_reserve(weights->items, weights->capacity, weights->count + 1);
+
+    if (result == 0) {
+        weights->items[weights->count++] = weight;
+        weights->total = profile_sum(weights->total, weight.value);
+    }
+    return result;
+}
