@@ -170,6 +170,23 @@ static uint64_t find_list_head(const struct elf_file *file, const struct elf_sym
     return python_returned_variable(file->machine, code, sizeof(code), getter);
 }
 
+static void find_statics(const struct elf_file *file, struct python_binary *binary)
+{
+    static const char *const names[STATIC_COUNT] = {
+        [STATIC_CURRENT_THREAD] = "_PyThreadState_Current",
+        [STATIC_GIL_SEMAPHORE] = "interpreter_lock",
+        [STATIC_GIL_CONDITION] = "gil_cond",
+        [STATIC_GIL_MUTEX] = "gil_mutex",
+        [STATIC_GC_COLLECTING] = "collecting",
+    };
+    struct elf_symbol symbols[STATIC_COUNT] = {0};
+
+    elf_file_find_symbols(file, ELF_TABLE_DYNAMIC, names, symbols, STATIC_COUNT);
+    elf_file_find_symbols(file, ELF_TABLE_STATIC, names, symbols, STATIC_COUNT);
+    for (size_t i = 0; i < STATIC_COUNT; i++)
+        binary->statics[i] = symbols[i].address;
+}
+
 static int find_version(const struct elf_file *file, const struct elf_symbol *symbols,
                         uint32_t *out)
 {
@@ -206,8 +223,10 @@ static int describe_runtime(const struct elf_file *file, const struct elf_symbol
         traits |= PYTHON_DEBUG;
     if (symbols[SYMBOL_TRACE_REFS].address || symbols[SYMBOL_TRACE_REFS_2].address)
         traits |= PYTHON_TRACE_REFS;
-    if (version < PYTHON_VERSION(3, 7))
+    if (version < PYTHON_VERSION(3, 7)) {
         binary->runtime = find_list_head(file, symbols);
+        find_statics(file, binary);
+    }
     /* The table is constant data, so the file has it before the process has run. */
     has_table = version >= PYTHON_VERSION(3, 13) &&
                 elf_file_read(file, binary->runtime, table, sizeof(table)) == 0;

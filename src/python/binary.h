@@ -21,6 +21,7 @@ struct python_binary {
     /* A host may have these two as well: its copy relocations then replace the library's. */
     uint64_t runtime; /* _PyRuntime, or interp_head before 3.7 */
     uint64_t code_type;
+    uint64_t statics[STATIC_COUNT];
     struct python_build build; /* of a runtime */
 };
 

@@ -58,9 +58,68 @@ struct object_layout {
     uint16_t values_valid;   /* 3.13+, 8 bits, in the values that follow the object */
 };
 
+/* The GIL and the garbage collector, from 3.7. Before that, see struct python_runtime. */
+struct activity_layout {
+    uint16_t runtime_gil;     /* to 3.11: the one GIL lies in _PyRuntime */
+    uint16_t interpreter_gil; /* 3.12+: a pointer to the interpreter's own GIL or the shared one */
+    /* A free-threaded build's GIL starts with 32 bits that are 0 while it is disabled. */
+    uint16_t gil_bytes;     /* a thread that waits for it is in a futex within this many */
+    uint16_t gil_locked;    /* 32 bits: 1 while it is held, -1 before it is made */
+    uint16_t gil_holder;    /* the thread state that holds it, or held it last */
+    uint16_t gil_condition; /* the condition variable of its waiters, which ends at gil_mutex */
+    uint16_t gil_mutex;
+
+    uint16_t runtime_gc;          /* 3.7 and 3.8: the collector's state lies in _PyRuntime */
+    uint16_t interpreter_gc;      /* 3.9+ */
+    uint16_t gc_collecting;       /* 32 bits; set also while a finaliser lets other threads run */
+    uint16_t gc_frame;            /* 3.15+: the frame that started the collection */
+    uint16_t interpreter_stopper; /* free-threaded: the thread state that stops the world */
+};
+
+/* What locals, tasks and greenlets need. */
+struct inspection_layout {
+    uint16_t thread_native_id;
+    uint16_t thread_dict; /* 3.8 to 3.12: has the running event loop */
+    uint16_t thread_loop;
+    uint16_t thread_tasks; /* 3.14+: the heads of circular lists */
+    uint16_t interpreter_tasks;
+    uint16_t task_waiter; /* counts from the end of a future, whose size the live type tells */
+
+    uint16_t code_bare_name;
+    uint16_t code_keyword_count; /* 32 bits */
+    uint16_t code_local_names;   /* from 3.11 with the cells and free variables */
+    uint16_t code_local_kinds;
+    uint16_t code_cell_names; /* before 3.11, as are the next two */
+    uint16_t code_free_names;
+    uint16_t code_instructions;
+
+    /* The value stack ends `depth` (32 bits) slots after `pointer`, or else after the locals. */
+    uint16_t frame_stack_pointer;
+    uint16_t frame_stack_depth;
+    uint16_t frame_object_frame; /* 3.11+: from a PyFrameObject to its frame */
+
+    uint16_t generator_frame;  /* a pointer, or from 3.11 the frame itself */
+    uint16_t generator_state;  /* 3.11+, 8 bits with a sign */
+    uint16_t state_finished;   /* not an offset: the least state without a frame */
+    uint16_t state_delegating; /* not an offset: 3.13+, the state in `await` and `yield from` */
+
+    uint16_t float_value;
+    uint16_t list_items;
+    uint16_t set_mask;
+    uint16_t set_table;
+    uint16_t weak_referent;
+    uint16_t unicode_data; /* 2.7 */
+
+    uint16_t gc_generations; /* 3.8+ with a GIL: three lists of objects */
+    uint16_t gc_generation_bytes;
+    uint16_t gc_permanent;
+};
+
 struct python_offsets {
     struct layout walk;
     struct object_layout objects;
+    struct activity_layout activity;
+    struct inspection_layout inspection;
 };
 
 enum python_trait {

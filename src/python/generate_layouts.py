@@ -30,6 +30,7 @@ class Field:
     before: Version = (4, 0)
     table: str = ""  # its member of _Py_DebugOffsets, from 3.13
     free_threaded: bool = False  # only such builds have it
+    with_gil: bool = False  # only the others do
 
 
 def at(struct: str, member: str) -> str:
@@ -155,6 +156,71 @@ OBJECTS = [
     Field("values_valid", at("PyDictValues", "valid"), V313),
 ]
 
+RUNTIME, GIL, GC = "_PyRuntimeState", "struct _gil_runtime_state", "struct _gc_runtime_state"
+
+ACTIVITY = [
+    Field("runtime_gil", at(RUNTIME, "ceval.gil"), V37, V312),
+    Field("interpreter_gil", at(INTERPRETER, "ceval.gil"), V312,
+          table="interpreter_state.ceval_gil"),
+    Field("gil_bytes", f"sizeof({GIL})", V37),
+    Field("gil_locked", at(GIL, "locked"), V37),
+    Field("gil_holder", at(GIL, "last_holder"), V37),
+    Field("gil_condition", at(GIL, "cond"), V37),
+    Field("gil_mutex", at(GIL, "mutex"), V37),
+    Field("runtime_gc", at(RUNTIME, "gc"), V37, V39),
+    Field("interpreter_gc", at(INTERPRETER, "gc"), V39, table="interpreter_state.gc"),
+    Field("gc_collecting", at(GC, "collecting"), V37, table="gc.collecting"),
+    Field("gc_frame", at(GC, "frame"), V315, table="gc.frame"),
+    Field("interpreter_stopper", at(INTERPRETER, "stoptheworld.requester"), V313,
+          free_threaded=True),
+]
+
+GENERATOR, THREAD_IMPL = "PyGenObject", "_PyThreadStateImpl"
+
+INSPECTION = [
+    Field("thread_native_id", at(THREAD, "native_thread_id"), V311,
+          table="thread_state.native_thread_id"),
+    Field("thread_dict", at(THREAD, "dict"), V38, V313),
+    Field("thread_loop", at(THREAD_IMPL, "asyncio_running_loop"), V313),
+    Field("thread_tasks", at(THREAD_IMPL, "asyncio_tasks_head"), V314),
+    Field("interpreter_tasks", at(INTERPRETER, "asyncio_tasks_head"), V314),
+    # TaskObj is private to _asynciomodule.c. From 3.13 its flags come before its pointers.
+    Field("task_waiter", "8", V313),
+    Field("code_bare_name", at(CODE, "co_name"), table="code_object.name"),
+    Field("code_keyword_count", at(CODE, "co_kwonlyargcount"), V36),
+    Field("code_local_names", at(CODE, "co_varnames"), before=V311),
+    Field("code_local_names", at(CODE, "co_localsplusnames"), V311,
+          table="code_object.localsplusnames"),
+    Field("code_local_kinds", at(CODE, "co_localspluskinds"), V311,
+          table="code_object.localspluskinds"),
+    Field("code_cell_names", at(CODE, "co_cellvars"), before=V311),
+    Field("code_free_names", at(CODE, "co_freevars"), before=V311),
+    Field("code_instructions", at(CODE, "co_code"), before=V311),
+    Field("frame_stack_pointer", at(OLD_FRAME, "f_stacktop"), before=V310),
+    Field("frame_stack_pointer", at(OLD_FRAME, "f_valuestack"), V310, V311),
+    Field("frame_stack_pointer", at(FRAME, "stackpointer"), V314),
+    Field("frame_stack_depth", at(OLD_FRAME, "f_stackdepth"), V310, V311),
+    Field("frame_stack_depth", at(FRAME, "stacktop"), V311, V314),
+    Field("frame_object_frame", at(OLD_FRAME, "f_frame"), V311),
+    Field("generator_frame", at(GENERATOR, "gi_frame"), before=V311),
+    Field("generator_frame", at(GENERATOR, "gi_iframe"), V311),
+    Field("generator_state", at(GENERATOR, "gi_frame_state"), V311),
+    Field("state_finished", "FRAME_COMPLETED", V311, V315),
+    Field("state_finished", "FRAME_CLEARED", V315),
+    Field("state_delegating", "(uint8_t)FRAME_SUSPENDED_YIELD_FROM", V313),
+    Field("float_value", at("PyFloatObject", "ob_fval"), table="float_object.ob_fval"),
+    Field("list_items", at("PyListObject", "ob_item"), table="list_object.ob_item"),
+    Field("set_mask", at("PySetObject", "mask")),
+    Field("set_table", at("PySetObject", "table")),
+    Field("weak_referent", at("PyWeakReference", "wr_object")),
+    Field("unicode_data", at("PyUnicodeObject", "str"), before=V36),
+    Field("gc_generations", at(GC, "generations"), V38, with_gil=True),
+    Field("gc_generation_bytes", "sizeof(struct gc_generation)", V38, with_gil=True),
+    Field("gc_permanent", at(GC, "permanent_generation"), V38, with_gil=True),
+]
+
+GROUPS = {"walk": WALK, "objects": OBJECTS, "activity": ACTIVITY, "inspection": INSPECTION}
+
 FLAGS = [
     Field("flags", "LAYOUT_MAIN_AFTER_HEAD", V37),
     Field("flags", "LAYOUT_DATA_STACK", V311),
@@ -181,14 +247,14 @@ def applying(fields: list[Field], version: Version, traits: tuple[str, ...]) -> 
     return [
         field for field in fields
         if field.since <= version < field.before
-        and (not field.free_threaded or "PYTHON_FREE_THREADED" in traits)
+        and not (field.with_gil if "PYTHON_FREE_THREADED" in traits else field.free_threaded)
     ]
 
 
 def measure(compiler: str, headers: Path, version: Version, traits: tuple[str, ...]) -> Values:
     """Every nonzero member of a row, by its designator."""
     expressions = {}
-    for group, fields in (("walk", WALK), ("objects", OBJECTS)):
+    for group, fields in GROUPS.items():
         for field in applying(fields, version, traits):
             expressions[f"offsets.{group}.{field.name}"] = field.expression
             if field.table and version >= V313:

@@ -98,6 +98,8 @@ static void weigh_runtime(struct search *search, struct python_binary *binary, u
         runtime.code_type = code_type ? code_type : base + binary->code_type;
         runtime.interpreters =
             (state ? state : base + binary->runtime) + build->offsets.objects.runtime_interpreters;
+        for (size_t i = 0; i < STATIC_COUNT; i++)
+            runtime.statics[i] = binary->statics[i] ? base + binary->statics[i] : 0;
         runtime.initialised = remote_word(&search->remote, runtime.interpreters) != 0;
         if (runtime.initialised &&
             contradicts(&search->remote, &build->offsets.walk, runtime.interpreters))

@@ -26,14 +26,25 @@ enum python_verdict {
     PYTHON_FOUND,
 };
 
+/* Before 3.7 the GIL and the collector are static variables. Stripping hides all but the first. */
+enum python_static {
+    STATIC_CURRENT_THREAD, /* the thread state that holds the GIL, or NULL */
+    STATIC_GIL_SEMAPHORE,  /* 2.7: a pointer to it */
+    STATIC_GIL_CONDITION,  /* 3.6, as is the next */
+    STATIC_GIL_MUTEX,
+    STATIC_GC_COLLECTING,
+    STATIC_COUNT,
+};
+
 struct python_runtime {
     enum python_verdict verdict;
     bool initialised;                 /* it has an interpreter; else another runtime may get one */
     const struct python_build *build; /* if unsupported or found */
     /* Addresses in the process. */
-    uint64_t interpreters; /* of the pointer to the newest interpreter */
-    uint64_t code_type;    /* PyCode_Type */
-    uint64_t base;         /* what the binary's own addresses are moved by */
+    uint64_t interpreters;          /* of the pointer to the newest interpreter */
+    uint64_t code_type;             /* PyCode_Type */
+    uint64_t base;                  /* what the binary's own addresses are moved by */
+    uint64_t statics[STATIC_COUNT]; /* 0 where unknown */
 };
 
 /* A bounded cache, so that each binary is parsed once. Threads may share it. */
