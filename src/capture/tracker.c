@@ -90,7 +90,8 @@ static void judge(struct tracker *tracker, const struct tracked *process, struct
     const struct python_runtime *runtime = &process->runtime;
 
     target->state = TARGET_OTHER;
-    if (process->error < 0 || !runtime->build || runtime->verdict == PYTHON_LOADING)
+    if (process->error < 0 || process->unloaded || !runtime->build ||
+        runtime->verdict == PYTHON_LOADING)
         return;
     if (tracker->selector && !selector_accepts(tracker->selector, &process->info)) {
         target->code_pages = 0; /* it may be renamed or moved, so it asks again now and then */
@@ -128,7 +129,7 @@ static void publish_verdict(struct tracker *tracker, struct tracked *process, st
     if (target == &unused || sampler_update_target(tracker->sampler, target) < 0)
         mark_ended(process);
     set_state(tracker, process, target->state);
-    if (process->error == 0 && !process->ended)
+    if (process->error == 0 && !process->ended && !process->unloaded)
         programs_learn(&tracker->programs, tracker->sampler, &process->program, &process->runtime,
                        target->state == TARGET_PYTHON && !tracker->selector ? target->layout : -1);
 }
@@ -173,8 +174,12 @@ static void conclude(struct tracker *tracker, struct tracked *process, struct ex
     /* After an exec, the examination may have seen the next program. */
     bool valid = found->error == 0 && !process->replaced && current == listed;
 
-    if (valid) {
+    /* A process that is exiting looks like no Python, but its last samples still need their labels.
+     */
+    process->unloaded = valid ? process->runtime.build && !found->runtime.build : process->unloaded;
+    if (valid && !process->unloaded)
         process->runtime = found->runtime;
+    if (valid && !process->unloaded && process->state != TARGET_PYTHON) {
         process_info_release(&process->info);
         process->info = found->info;
         found->info = (struct process_info){0};
@@ -242,7 +247,8 @@ static void handle_fork(struct tracker *tracker, const struct event *event)
 
     if (!child || child->state != TARGET_UNEXAMINED)
         return;
-    if (!parent || !parent->runtime.build || process_info_copy(&parent->info, &child->info) < 0) {
+    if (!parent || parent->state == TARGET_UNEXAMINED || parent->state == TARGET_OTHER ||
+        process_info_copy(&parent->info, &child->info) < 0) {
         examine(tracker, child, true);
         return;
     }

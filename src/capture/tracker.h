@@ -35,6 +35,7 @@ struct tracked {
     uint32_t retries;
     bool ended;
     bool replaced; /* by exec */
+    bool unloaded; /* `runtime` is no longer there */
     bool examining;
     bool examine_again;
 };
