@@ -44,8 +44,7 @@ void text_append_character(struct buffer *out, uint32_t character)
     buffer_append(out, bytes, length);
 }
 
-/* C0 and C1 controls, line separators, and the marks that reverse the text around them. */
-static bool is_control(uint32_t character)
+bool text_is_control(uint32_t character)
 {
     return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
            (character >= 0x2028 && character <= 0x202e) ||
@@ -64,7 +63,7 @@ static void append_text(struct buffer *out, const char *text, size_t size, bool 
         if (plain == size)
             break;
         at = plain + text_decode(text + plain, size - plain, &character);
-        if (escape_controls && is_control(character))
+        if (escape_controls && text_is_control(character))
             buffer_printf(out, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
         else
             text_append_character(out, character);

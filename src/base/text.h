@@ -19,6 +19,9 @@ size_t text_decode(const char *text, size_t size, uint32_t *character);
 /* Encodes one character. NUL, surrogates and values beyond Unicode become TEXT_REPLACEMENT. */
 void text_append_character(struct buffer *out, uint32_t character);
 
+/* C0 and C1 controls, line separators, and the marks that reverse the text around them. */
+bool text_is_control(uint32_t character);
+
 /* Copies any bytes as valid UTF-8 without NUL. */
 void text_append_valid(struct buffer *out, const char *text, size_t size);
 
