@@ -4,8 +4,10 @@ import pytest
 
 from support.accuracy import KINDS, MIN_REAL, MIN_WHOLE, Oracle
 from support.folded import Frame
+from support.truth import assert_seconds, matching
 
 RATE_HZ = 4999
+MAX_TRUSTED_TICKS = 64
 
 
 def assert_accurate(lab, python, kinds, seconds):
@@ -33,6 +35,18 @@ def test_each_kind(lab, python, kind):
 def test_under_the_jit(lab, python):
     lab.env["PYTHON_JIT"] = "1"
     assert_accurate(lab, python, KINDS, 1)
+
+
+@pytest.mark.pythons("3.8", "3.14", rest="slow")
+def test_old_code_replaced_in_a_deep_stack_is_misnamed_only_once(lab, python):
+    """The worst case of checking in rotation: nothing but the code itself shows the change."""
+    recording, report = lab.record(lab.start(python, "reuse.py", 0.1, 60), rate_hz=RATE_HZ)
+    wrong = 0
+    for number, truth in enumerate(report["truths"]):
+        stacks = recording.stacks.through(f"witness_{number}")
+        assert_seconds(recording, stacks, truth["seconds"], number)
+        wrong += stacks.total() - matching(stacks, truth).total()
+    assert wrong <= MAX_TRUSTED_TICKS
 
 
 @pytest.mark.pythons("debian")

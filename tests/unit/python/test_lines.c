@@ -109,7 +109,7 @@ static void random_ranges_agree_with_a_scan(void **state)
         auto_with(line_index_freep) struct line_index *index = NULL;
         size_t size = 2 * (size_t)(rand_r(&seed) % 100);
         uint32_t offset = 0;
-        uint8_t table[200];
+        uint8_t table[200] = {0};
         int32_t line = 10;
 
         for (size_t i = 0; i < size; i++)
