@@ -10,6 +10,7 @@ struct capture_stats {
     uint64_t samples;
     uint64_t losses[LOSS_COUNT]; /* the same ticks by reason; LOSS_NONE holds the whole ones */
     uint64_t no_python_frame;    /* whole, but the thread ran no Python code */
+    uint64_t timeline_dropped;   /* counted, but missing from the timeline that was asked for */
 
     uint64_t processes;         /* Python processes profiled, ended ones included */
     uint64_t processes_skipped; /* Python that cannot be profiled; each build gets a warning */

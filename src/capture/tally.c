@@ -56,6 +56,7 @@ static void record(struct tally *tally, struct resolved_stack resolved, int labe
     const struct stacks *stacks = tally->stacks;
     struct profile_timeline *timeline = profile_timeline(stacks->profile);
     int64_t values[] = {(int64_t)samples, (int64_t)(samples * tally->period_ns)};
+    uint64_t dropped_before = timeline->dropped;
 
     if (labels < 0 || profile_add(stacks->profile, resolved.stack, (uint32_t)labels, values) < 0) {
         resolved = (struct resolved_stack){stacks->unknown, LOSS_PROFILE_FULL};
@@ -71,6 +72,7 @@ static void record(struct tally *tally, struct resolved_stack resolved, int labe
                                        });
     else if (timeline->limit)
         timeline->dropped += samples;
+    tally->stats->timeline_dropped += timeline->dropped - dropped_before;
     tally->stats->samples += samples;
     tally->stats->losses[resolved.loss] += samples;
     if (resolved.stack == stacks->no_python_frame)

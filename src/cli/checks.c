@@ -40,7 +40,7 @@ static int refuse_ending(const char *path, struct error *error)
                      path, buffer_string(&endings));
 }
 
-static int choose_format(const struct options *options, struct output_request *output,
+static int choose_format(struct options *options, struct output_request *output,
                          struct error *error)
 {
     bool is_stdout = strcmp(output->path, "-") == 0;
@@ -50,6 +50,7 @@ static int choose_format(const struct options *options, struct output_request *o
         output->format = is_stdout ? format_by_name("text") : format_by_ending(output->path);
     if (!output->format)
         return refuse_ending(output->path, error);
+    options->capture.timeline |= output->format->timeline;
     if (is_stdout && output->format->binary && isatty(STDOUT_FILENO))
         return error_set(error, -EINVAL,
                          "%s is binary, and standard output is a terminal. Give -o FILE.",

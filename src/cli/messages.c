@@ -99,6 +99,11 @@ void messages_conclude(const struct options *options, const struct capture_stats
                     "full. Narrow the targets.",
                     stats->processes_dropped);
     report_losses(stats);
+    if (stats->timeline_dropped != 0)
+        log_warning("the timeline lacks %" PRIu64 " of the samples (%.1f%%), which still count in "
+                    "the totals. It holds the latest %d: lower --rate, or record for less time.",
+                    stats->timeline_dropped, percent_of_samples(stats, stats->timeline_dropped),
+                    CAPTURE_TIMELINE_TICKS);
 
     buffer_printf(&line, "%" PRIu64 " sample%s from %" PRIu64 " process%s in %.1f s, ",
                   stats->samples, stats->samples == 1 ? "" : "s", stats->processes,

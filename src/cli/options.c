@@ -193,6 +193,8 @@ static const struct option_row sampling_rows[] = {
      "samples a second on each CPU, 1 to 10000 (default: 99)"},
     {"max-depth", 0, "N", SAMPLING, store_depth, AT(capture.max_depth),
      "frames kept from the leaf end, 1 to 1024 (default: 1024)"},
+    {"timeline", 0, NULL, SAMPLING, store_true, AT(capture.timeline),
+     "keep each sample's time; speedscope, chrometrace and sentry imply it"},
     {"allow-unsafe-kernel", 0, NULL, SAMPLING | COMMAND_DOCTOR, store_true,
      AT(capture.allow_unsafe_kernel),
      "sample although this kernel has a bug that can lock the host up"},

@@ -89,8 +89,12 @@ static void rescue(const struct outputs *outputs, const struct profile *profile)
 
 static bool save_one(const struct destination *destination, const struct formatted *formatted)
 {
+    const struct format *format = formatted->format;
+    const char *obstacle = format->obstacle ? format->obstacle(formatted->profile) : NULL;
     struct error error;
-    int result = destination_write(destination, fill_profile, formatted, &error);
+    int result = obstacle
+                     ? error_set(&error, -EINVAL, "cannot write %s: %s", format->name, obstacle)
+                     : destination_write(destination, fill_profile, formatted, &error);
 
     if (result == 0 && destination->name)
         log_info("wrote %s", destination->path);

@@ -59,6 +59,7 @@ static int fill_stats(FILE *file, const void *subject)
         {"samples_lost", number(capture_stats_lost(capture))},
         {"samples_no_python_frame", number(capture->no_python_frame)},
         {"losses", losses_by_reason(capture)},
+        {"timeline_dropped", number(capture->timeline_dropped)},
         {"processes", number(capture->processes)},
         {"processes_skipped", number(capture->processes_skipped)},
         {"processes_dropped", number(capture->processes_dropped)},

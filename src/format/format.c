@@ -4,10 +4,18 @@
 #include <string.h>
 #include <strings.h>
 
+#include "format/timed.h"
+
 static const struct format formats[] = {
-    {"text", NULL, {".txt"}, false, format_write_text},
-    {"collapsed", "raw", {".folded", ".collapsed"}, false, format_write_collapsed},
-    {"pprof", NULL, {".pb.gz", ".pprof"}, true, format_write_pprof},
+    {"text", NULL, {".txt"}, false, .write = format_write_text},
+    {"collapsed", "raw", {".folded", ".collapsed"}, false, .write = format_write_collapsed},
+    {"pprof", NULL, {".pb.gz", ".pprof"}, true, .write = format_write_pprof},
+    {"speedscope", .endings = {".speedscope.json"}, .write = format_write_speedscope,
+     .timeline = true, .obstacle = format_speedscope_obstacle},
+    {"chrometrace", .endings = {".trace.json"}, .write = format_write_chrometrace, .timeline = true,
+     .obstacle = timed_obstacle},
+    {"sentry", .endings = {".sentry.json"}, .write = format_write_sentry, .timeline = true,
+     .obstacle = format_sentry_obstacle},
 };
 
 const struct format *format_at(size_t index)

@@ -19,6 +19,9 @@ struct format {
     bool binary;
     /* Returns 0 or a negative errno. The profile has at least one value type. */
     int (*write)(const struct profile *profile, const struct format_target *target);
+    bool timeline; /* a recording keeps times for it */
+    /* Why a profile cannot be written so, as a cause and a remedy, or NULL. May itself be NULL. */
+    const char *(*obstacle)(const struct profile *profile);
 };
 
 /* The formats in turn, then NULL. */
@@ -31,3 +34,9 @@ const struct format *format_by_ending(const char *path);
 int format_write_text(const struct profile *profile, const struct format_target *target);
 int format_write_collapsed(const struct profile *profile, const struct format_target *target);
 int format_write_pprof(const struct profile *profile, const struct format_target *target);
+int format_write_speedscope(const struct profile *profile, const struct format_target *target);
+int format_write_chrometrace(const struct profile *profile, const struct format_target *target);
+int format_write_sentry(const struct profile *profile, const struct format_target *target);
+
+const char *format_speedscope_obstacle(const struct profile *profile);
+const char *format_sentry_obstacle(const struct profile *profile);
