@@ -53,6 +53,8 @@ int profile_copy_header(struct profile_copy *copy)
     struct profile_header header = *profile_get_header(copy->from);
     int result = translate_pair(copy, &header.period_type.type, &header.period_type.unit);
 
+    if (result == 0)
+        result = translate_pair(copy, &header.shown_type, &header.note);
     for (size_t i = 0; result == 0 && i < header.value_count; i++)
         result = translate_pair(copy, &header.value_types[i].type, &header.value_types[i].unit);
     return result < 0 ? result : profile_set_header(copy->to, &header);
@@ -80,7 +82,7 @@ int profile_copy_labels(struct profile_copy *copy, uint32_t labels)
                     profile_intern_labels(copy->to, copied, count));
 }
 
-static int copy_frame(struct profile_copy *copy, uint32_t id)
+int profile_copy_frame(struct profile_copy *copy, uint32_t id)
 {
     const struct idmap_entry *known = idmap_find(&copy->frames, id + UINT64_C(1));
     struct profile_function function;
@@ -117,7 +119,8 @@ static int push_frame(struct profile_copy *copy, int caller, uint32_t frame)
 
     if (profile_frame_function(copy->from, frame)->kind == PROFILE_GROUP)
         return caller;
-    copied = copy_frame(copy, frame);
+    copied = copy->choose_frame ? copy->choose_frame(copy, frame, copy->context)
+                                : profile_copy_frame(copy, frame);
     return copied < 0 ? copied : profile_intern_stack(copy->to, (uint32_t)caller, (uint32_t)copied);
 }
 

@@ -15,12 +15,15 @@ enum profile_lines {
     PROFILE_LINES_NONE,
 };
 
-/* Set the first four members and leave the rest zero. `from` must not change meanwhile. */
+/* Set the members before the gap and leave the rest zero. `from` must not change meanwhile. */
 struct profile_copy {
     const struct profile *from;
     struct profile *to;
     enum profile_lines lines;
     bool full_paths; /* the absolute path also takes the short path's place */
+    /* May stand in for profile_copy_frame() when stacks are copied. */
+    int (*choose_frame)(struct profile_copy *copy, uint32_t frame, void *context);
+    void *context;
 
     struct idmap frames, label_sets, stacks;
     uint32_t *pending; /* stacks that wait for their callers to be copied */
@@ -35,5 +38,6 @@ int profile_copy_header(struct profile_copy *copy);
 /* Each takes an id of `from` and returns one of `to`, or fails as interning does. */
 int profile_copy_string(struct profile_copy *copy, uint32_t string);
 int profile_copy_labels(struct profile_copy *copy, uint32_t labels);
+int profile_copy_frame(struct profile_copy *copy, uint32_t id);
 /* Leaves out group frames, and puts the others on top of `root`, a stack of `to`. */
 int profile_copy_stack(struct profile_copy *copy, uint32_t root, uint32_t stack);

@@ -17,7 +17,8 @@ void profile_describe(const struct profile *profile, uint32_t function, int32_t 
     const struct profile_function *described = profile_get_function(profile, function);
 
     append_string(profile, described->name, out);
-    if (described->kind == PROFILE_MARKER || described->kind == PROFILE_GROUP)
+    if (described->kind == PROFILE_MARKER || described->kind == PROFILE_GROUP ||
+        (described->path == 0 && described->short_path == 0 && line == 0))
         return;
     buffer_puts(out, " (");
     append_string(profile, described->short_path ? described->short_path : described->path, out);

@@ -17,6 +17,14 @@ void intern_release(struct intern *table)
     *table = (struct intern){0};
 }
 
+void intern_clear(struct intern *table)
+{
+    if (table->slots)
+        memset(table->slots, 0, table->slot_count * sizeof(*table->slots));
+    table->count = 0;
+    table->data_bytes = 0;
+}
+
 static uint32_t *slot_for(const struct intern *table, const void *key, size_t size)
 {
     size_t mask = table->slot_count - 1;

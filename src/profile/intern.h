@@ -27,6 +27,9 @@ struct intern {
 
 void intern_release(struct intern *table);
 
+/* Forgets every key, and keeps the memory. The sizes may then be changed. */
+void intern_clear(struct intern *table);
+
 /* Returns the key's id, or -ENOENT. */
 int intern_find(const struct intern *table, const void *key, size_t size);
 

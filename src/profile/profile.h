@@ -14,7 +14,7 @@
 
 #include "base/cleanup.h"
 
-#define PROFILE_MAX_VALUES 4
+#define PROFILE_MAX_VALUES 16
 #define PROFILE_MAX_LABELS 64
 /* For a profile that is made from others, and so is bounded by them. */
 #define PROFILE_UNLIMITED SIZE_MAX
@@ -53,6 +53,8 @@ struct profile_header {
     int64_t period;
     uint64_t start_unix_ns;
     uint64_t duration_ns;
+    uint32_t shown_type; /* string id of the value type to show; 0 for the last */
+    uint32_t note;       /* string id; only a comparison has one */
 };
 
 struct profile;

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
+#include "base/error.h"
 #include "profile/profile.h"
 
 struct profile_frame {
@@ -63,6 +65,22 @@ bool profile_sample_is_empty(const struct profile *profile, const struct profile
 
 /* The sum of one value type over all samples. */
 int64_t profile_total(const struct profile *profile, size_t value_index);
+
+/* The index of the value type with this name, or -ENOENT. */
+int profile_find_value(const struct profile *profile, const char *type);
+/* The index of the one that is shown where only one can be. */
+size_t profile_shown_value(const struct profile *profile);
+/* Appends "samples/count, cpu/nanoseconds". */
+void profile_list_values(const struct profile *profile, struct buffer *out);
+/*
+ * Gives each value type of `profile` its index in `other`, or -ENOENT. Returns -EINVAL if the two
+ * share none, or were sampled by different things.
+ */
+int profile_match_values(const struct profile *profile, const struct profile *other, int *columns,
+                         struct error *error);
+
+/* Multiplies and rounds a value. A product that does not fit stays at the end of the range. */
+int64_t profile_scale(int64_t value, double factor);
 
 /* Adds two values. A sum that does not fit stays at the end of the range. */
 static inline int64_t profile_sum(int64_t a, int64_t b)

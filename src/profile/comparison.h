@@ -1,0 +1,33 @@
+/*
+ * What got slower and faster between two profiles. A comparison is itself a profile, with the two
+ * values "old" and "new" for each stack, so views and rankings apply to it. Its frames have no
+ * lines, and a function is one entry wherever its file lies. Its header's `note` is a sentence for
+ * the reader on what was compared and how.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "profile/reader.h"
+
+/* The indexes of its values. Neither is negative unless an input's was. */
+enum {
+    COMPARISON_OLD,
+    COMPARISON_NEW,
+};
+
+/* Compares the value type that `new` shows. -EINVAL if `old` measures something else. */
+int comparison_make(const struct profile *old, const struct profile *new, struct profile **out,
+                    struct error *error);
+
+bool profile_is_comparison(const struct profile *profile);
+
+/* How a comparison's values read: `value * scale`, with `decimals` places, then `name`. */
+struct comparison_unit {
+    const char *name; /* "cores", "threads", "%", "bytes/s", "bytes"...; it may be any text */
+    double scale;
+    int decimals;
+};
+
+/* The name holds as long as the profile does not change. */
+struct comparison_unit comparison_unit(const struct profile *comparison);
