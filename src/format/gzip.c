@@ -1,4 +1,4 @@
-/* Compresses a stream of small pieces into a file. */
+/* Compresses a stream of small pieces into a file, and unpacks a whole one. */
 #include "format/gzip.h"
 
 #include <errno.h>
@@ -69,4 +69,37 @@ void gzip_write(void *context, const void *data, size_t size)
 void gzip_finish(struct gzip *gzip)
 {
     compress_held(gzip, Z_FINISH);
+}
+
+static int unpack_step(z_stream *stream, size_t max_bytes, struct buffer *out)
+{
+    size_t step = out->size / 2 + (size_t)4 * BLOCK_BYTES;
+    int status;
+
+    if (step > max_bytes - out->size)
+        step = max_bytes - out->size + 1;
+    stream->next_out = buffer_extend(out, step);
+    stream->avail_out = (uInt)step;
+    if (!stream->next_out)
+        return Z_MEM_ERROR;
+    status = inflate(stream, Z_NO_FLUSH);
+    buffer_truncate(out, out->size - stream->avail_out);
+    /* A gzip file may have several members. */
+    return status == Z_STREAM_END && stream->avail_in > 0 ? inflateReset(stream) : status;
+}
+
+int gzip_unpack(const void *data, size_t size, size_t max_bytes, struct buffer *out)
+{
+    z_stream stream = {.next_in = (Bytef *)data, .avail_in = (uInt)size};
+    int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+
+    buffer_truncate(out, 0);
+    while (status == Z_OK && out->size <= max_bytes)
+        status = unpack_step(&stream, max_bytes, out);
+    inflateEnd(&stream);
+    if (out->size > max_bytes)
+        return -EFBIG;
+    if (status == Z_STREAM_END)
+        return 0;
+    return status == Z_MEM_ERROR ? -ENOMEM : status == Z_BUF_ERROR ? -ENODATA : -EBADMSG;
 }

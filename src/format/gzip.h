@@ -1,8 +1,9 @@
-/* Compresses a stream of small pieces into a file. */
+/* Compresses a stream of small pieces into a file, and unpacks a whole one. */
 #pragma once
 
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "base/cleanup.h"
 
 struct gzip;
@@ -16,3 +17,9 @@ void gzip_write(void *context, const void *data, size_t size);
 
 /* Writes what is held back, and the trailer. */
 void gzip_finish(struct gzip *gzip);
+
+/*
+ * Replaces `out` with what `data`, of less than 4 GiB, unpacks to. Returns -EFBIG beyond
+ * `max_bytes`, -ENODATA if it is cut short, and -EBADMSG if it is corrupt.
+ */
+int gzip_unpack(const void *data, size_t size, size_t max_bytes, struct buffer *out);

@@ -3,6 +3,9 @@
  * the profile plus one. The string table is the profile's, then the comment, then the name that
  * viewers show for each function.
  */
+#include "format/pprof.h"
+
+#include <errno.h>
 #include <string.h>
 
 #include "format/format.h"
@@ -10,6 +13,7 @@
 #include "format/pprof_fields.h"
 #include "format/protobuf.h"
 #include "profile/reader.h"
+#include "profile/timeline.h"
 
 #define MAPPING_ID 1
 
@@ -145,6 +149,7 @@ static void write_header(struct protobuf *out, const struct profile *profile)
     protobuf_nested(out, PPROF_PROFILE_PERIOD_TYPE, fill_value_type, &header->period_type);
     protobuf_integer(out, PPROF_PROFILE_PERIOD, (uint64_t)header->period);
     protobuf_integer(out, PPROF_PROFILE_COMMENT, comment_index(profile));
+    protobuf_integer(out, PPROF_PROFILE_DEFAULT_TYPE, header->shown_type);
     protobuf_nested(out, PPROF_PROFILE_MAPPING, fill_mapping, NULL);
 }
 
@@ -168,6 +173,64 @@ static void write_tables(struct protobuf *out, const struct profile *profile)
     }
 }
 
+/* `places` has the number of each sample in the file plus one, or 0 if it is not written. */
+struct timeline_subject {
+    const struct profile_timeline *timeline;
+    const uint32_t *places;
+};
+
+static void fill_ticks(struct protobuf *out, const void *subject)
+{
+    const struct timeline_subject *saved = subject;
+    const struct profile_timeline *timeline = saved->timeline;
+    uint64_t last_ns = 0;
+
+    for (size_t i = 0; i < timeline->count; i++) {
+        const struct profile_tick *tick =
+            &timeline->ticks[(timeline->oldest + i) % timeline->count];
+        uint64_t step_ns = tick->unix_ns - last_ns;
+
+        if (saved->places[tick->sample] == 0)
+            continue;
+        /* Zigzag, since ticks from different CPUs arrive out of order. */
+        protobuf_varint(out, step_ns << 1 ^ -(step_ns >> 63));
+        protobuf_varint(out, saved->places[tick->sample] - 1);
+        protobuf_varint(out, tick->count);
+        last_ns = tick->unix_ns;
+    }
+}
+
+static void fill_timeline(struct protobuf *out, const void *subject)
+{
+    const struct timeline_subject *saved = subject;
+
+    protobuf_nested(out, PPROF_TIMELINE_TICKS, fill_ticks, saved);
+    protobuf_integer(out, PPROF_TIMELINE_DROPPED, saved->timeline->dropped);
+}
+
+static int write_timeline(struct protobuf *out, const struct profile *profile)
+{
+    uint32_t count = profile_count(profile).samples, written = 0;
+    auto_free uint32_t *places = calloc(count + (size_t)1, sizeof(*places));
+
+    if (!places)
+        return -ENOMEM;
+    for (uint32_t id = 0; id < count; id++) {
+        if (!profile_sample_is_empty(profile, profile_get_sample(profile, id)))
+            places[id] = ++written;
+    }
+    protobuf_nested(out, PPROF_PROFILE_TIMELINE, fill_timeline,
+                    &(struct timeline_subject){profile_get_timeline(profile), places});
+    return 0;
+}
+
+int pprof_encode(const struct profile *profile, struct protobuf *out)
+{
+    write_header(out, profile);
+    write_tables(out, profile);
+    return profile_get_timeline(profile)->limit ? write_timeline(out, profile) : 0;
+}
+
 int format_write_pprof(const struct profile *profile, const struct format_target *target)
 {
     auto_with(gzip_freep) struct gzip *gzip = NULL;
@@ -177,8 +240,7 @@ int format_write_pprof(const struct profile *profile, const struct format_target
     if (result < 0)
         return result;
     out.context = gzip;
-    write_header(&out, profile);
-    write_tables(&out, profile);
+    result = pprof_encode(profile, &out);
     gzip_finish(gzip);
-    return 0;
+    return result;
 }

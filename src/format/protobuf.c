@@ -3,10 +3,17 @@
 
 #include <string.h>
 
+#include "base/buffer.h"
+
 enum wire_type {
     WIRE_VARINT = 0,
     WIRE_SIZED = 2,
 };
+
+void protobuf_to_buffer(void *buffer, const void *data, size_t size)
+{
+    buffer_append(buffer, data, size);
+}
 
 void protobuf_raw(struct protobuf *out, const void *data, size_t size)
 {
@@ -39,13 +46,16 @@ void protobuf_integer(struct protobuf *out, uint32_t field, uint64_t value)
     protobuf_varint(out, value);
 }
 
-void protobuf_string(struct protobuf *out, uint32_t field, const char *text)
+void protobuf_bytes(struct protobuf *out, uint32_t field, const void *data, size_t size)
 {
-    size_t size = strlen(text);
-
     write_key(out, field, WIRE_SIZED);
     protobuf_varint(out, size);
-    protobuf_raw(out, text, size);
+    protobuf_raw(out, data, size);
+}
+
+void protobuf_string(struct protobuf *out, uint32_t field, const char *text)
+{
+    protobuf_bytes(out, field, text, strlen(text));
 }
 
 void protobuf_nested(struct protobuf *out, uint32_t field,

@@ -14,11 +14,15 @@ struct protobuf {
     size_t size; /* bytes so far */
 };
 
+/* A sink whose context is a struct buffer. */
+void protobuf_to_buffer(void *buffer, const void *data, size_t size);
+
 /* An integer or boolean field, left out if it is 0. Cast a negative number to uint64_t. */
 void protobuf_integer(struct protobuf *out, uint32_t field, uint64_t value);
 
 /* Written even if it is empty, as the elements of a repeated field must be. */
 void protobuf_string(struct protobuf *out, uint32_t field, const char *text);
+void protobuf_bytes(struct protobuf *out, uint32_t field, const void *data, size_t size);
 
 /* A nested message or a packed list, which `fill` must write the same way each time. */
 void protobuf_nested(struct protobuf *out, uint32_t field,

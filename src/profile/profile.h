@@ -24,6 +24,7 @@ enum profile_function_kind {
     PROFILE_PYTHON,
     PROFILE_MARKER, /* not code: the name stands in square brackets, as in "[truncated]" */
     PROFILE_GROUP,  /* a marker that a view made from the sample's labels: "[service shop]" */
+    PROFILE_KIND_COUNT,
 };
 
 /* All but `kind` and `first_line` are string ids. */

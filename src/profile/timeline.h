@@ -9,6 +9,9 @@
 
 #include "profile/profile.h"
 
+/* The limit of a timeline that is read from files. */
+#define PROFILE_MAX_SAVED_TICKS ((size_t)1 << 24)
+
 /* A thread was in one stack for `count` periods on end. */
 struct profile_tick {
     uint64_t unix_ns; /* of the first */

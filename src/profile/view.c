@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "profile/reader.h"
 #include "profile/timeline.h"
 
 static const struct {
     const char *name;
-    const char *labels[2]; /* their values follow the name: [thread 4212 worker-1] */
+    const char *labels[PROFILE_GROUP_LABELS]; /* values follow the name: [thread 4212 worker-1] */
 } groups[PROFILE_GROUP_COUNT] = {
     [PROFILE_BY_SERVICE] = {"service", {"service"}},
     [PROFILE_BY_POD] = {"pod", {"pod"}},
@@ -31,6 +31,80 @@ void profile_view_add_group(struct profile_view *view, enum profile_group group)
             return;
     }
     view->groups[view->group_count++] = group;
+}
+
+/* The group that a bracketed name belongs to, or -ENOENT. `*values` is what follows its key. */
+static int parse_group(const char *name, const char **values)
+{
+    const char *lacking = text_after(name, "[no ");
+
+    if (name[0] != '[' || !text_ends_with(name, "]"))
+        return -ENOENT;
+    for (int group = 0; group < PROFILE_GROUP_COUNT; group++) {
+        *values = text_after(lacking ?: name + 1, groups[group].name);
+        if (*values && (lacking ? strcmp(*values, "]") == 0 : **values == ' '))
+            return group;
+    }
+    return -ENOENT;
+}
+
+void profile_view_add_saved_groups(struct profile_view *view, const struct profile *profile)
+{
+    /* A stack's id is above its caller's, so outer groups come first. */
+    for (uint32_t id = 1; id < profile_count(profile).stacks; id++) {
+        const struct profile_function *function =
+            profile_get_function(profile, profile_stack_function(profile, id));
+        const char *values;
+        int group;
+
+        if (function->kind != PROFILE_GROUP)
+            return;
+        group = parse_group(profile_get_string(profile, function->name), &values);
+        if (group >= 0)
+            profile_view_add_group(view, group);
+    }
+}
+
+int profile_recognise_marker(struct profile *profile, struct profile_function *function)
+{
+    const char *name = profile_get_string(profile, function->name), *values;
+    int group = parse_group(name, &values), key;
+
+    if (function->path != 0 || name[0] != '[' || !text_ends_with(name, "]"))
+        return 0;
+    function->kind = group < 0 ? PROFILE_MARKER : PROFILE_GROUP;
+    if (group < 0)
+        return 0;
+    key = profile_intern_string(profile, groups[group].name, strlen(groups[group].name));
+    function->module = (uint32_t)key;
+    return key < 0 ? key : 0;
+}
+
+int profile_group_labels(struct profile *profile, uint32_t frame,
+                         struct profile_label out[PROFILE_GROUP_LABELS])
+{
+    /* Interning moves the profile's strings. */
+    auto_free char *name =
+        strdup(profile_get_string(profile, profile_frame_function(profile, frame)->name));
+    const char *values = NULL;
+    int group = name ? parse_group(name, &values) : -ENOMEM, count = 0;
+
+    if (group < 0)
+        return group == -ENOENT ? 0 : group;
+    for (; count < PROFILE_GROUP_LABELS && groups[group].labels[count] && *values++ == ' ';
+         count++) {
+        const char *label = groups[group].labels[count];
+        bool is_last = count + 1 == PROFILE_GROUP_LABELS || !groups[group].labels[count + 1];
+        size_t size = is_last ? strlen(values) - 1 : strcspn(values, " ]");
+        int key = profile_intern_string(profile, label, strlen(label));
+        int value = key < 0 ? key : profile_intern_string(profile, values, size);
+
+        if (value < 0)
+            return value;
+        out[count] = (struct profile_label){(uint32_t)key, (uint32_t)value};
+        values += size;
+    }
+    return count;
 }
 
 static void describe_group(const struct profile *profile, uint32_t labels, enum profile_group group,

@@ -12,6 +12,9 @@ enum profile_group {
     PROFILE_GROUP_COUNT,
 };
 
+/* The most labels that one group's frame shows. */
+#define PROFILE_GROUP_LABELS 2
+
 /* Its key in --group-by, and the first word of its frames. */
 const char *profile_group_name(enum profile_group group);
 
@@ -25,6 +28,20 @@ struct profile_view {
 
 /* Makes `group` the innermost one, unless the view has it already. */
 void profile_view_add_group(struct profile_view *view, enum profile_group group);
+
+/* Gives the view the groups that `profile` was saved with, after those that it has. */
+void profile_view_add_saved_groups(struct profile_view *view, const struct profile *profile);
+
+/*
+ * For a function of which only the name and path are known: if it is spelled as a marker or a
+ * group, makes it one. Returns 0 or fails as interning does.
+ */
+int profile_recognise_marker(struct profile *profile, struct profile_function *function);
+
+/* Gives the labels that a group's frame spells out. Returns how many, or fails as interning does.
+ */
+int profile_group_labels(struct profile *profile, uint32_t frame,
+                         struct profile_label out[PROFILE_GROUP_LABELS]);
 
 /* Makes a new profile, with no empty sample. The view's groups replace any that `profile` has. */
 int profile_view_apply(const struct profile_view *view, const struct profile *profile,

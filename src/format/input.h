@@ -1,0 +1,31 @@
+/* Reads saved profiles: pprof or collapsed stacks, gzipped or not, told apart by their content. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "format/pprof_index.h"
+#include "profile/profile.h"
+
+/* Of one file, packed and unpacked. */
+#define INPUT_MAX_BYTES ((size_t)256 << 20)
+/* Of the tables of one profile in memory. */
+#define INPUT_MAX_PROFILE_BYTES ((size_t)1 << 30)
+
+/* All zeroes is ready for use. It keeps its memory from one file to the next. */
+struct input {
+    const char *name; /* for messages */
+    struct buffer bytes, spare;
+    bool is_pprof;
+    struct pprof_index index; /* if it is */
+};
+
+void input_release(struct input *input);
+
+/* Reads, unpacks and indexes a file; "-" is standard input. `path` must outlive its use. */
+int input_open(struct input *input, const char *path, struct error *error);
+
+/* Makes a new profile of the open file. */
+int input_read(const struct input *input, struct profile **out, struct error *error);
+
+/* Puts the file's name before the cause in `error`, and returns `code`. */
+int input_blame(const struct input *input, int code, struct error *error);

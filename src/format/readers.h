@@ -1,0 +1,19 @@
+/*
+ * The formats that a profile can be read from. Each reader fills a new, empty profile, and returns
+ * -ENOSPC or -ENOMEM from it as they come. For any other failure it sets an error that continues
+ * a sentence which has named the file.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "format/pprof_index.h"
+#include "profile/profile.h"
+
+/* Takes the value types, period and span alone. */
+int format_read_pprof_header(const struct pprof_index *index, struct profile *profile);
+int format_read_pprof(const struct pprof_index *index, struct profile *profile,
+                      struct error *error);
+
+/* Takes UTF-8. */
+int format_read_collapsed(const char *text, size_t size, struct profile *profile,
+                          struct error *error);
