@@ -16,6 +16,7 @@ static const struct format formats[] = {
      .obstacle = timed_obstacle},
     {"sentry", .endings = {".sentry.json"}, .write = format_write_sentry, .timeline = true,
      .obstacle = format_sentry_obstacle},
+    {"otlp", NULL, {".otlp.pb"}, true, .write = format_write_otlp},
 };
 
 const struct format *format_at(size_t index)

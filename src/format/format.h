@@ -37,6 +37,7 @@ int format_write_pprof(const struct profile *profile, const struct format_target
 int format_write_speedscope(const struct profile *profile, const struct format_target *target);
 int format_write_chrometrace(const struct profile *profile, const struct format_target *target);
 int format_write_sentry(const struct profile *profile, const struct format_target *target);
+int format_write_otlp(const struct profile *profile, const struct format_target *target);
 
 const char *format_speedscope_obstacle(const struct profile *profile);
 const char *format_sentry_obstacle(const struct profile *profile);

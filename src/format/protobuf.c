@@ -1,12 +1,14 @@
 /* A streaming writer of the protobuf wire format. */
 #include "format/protobuf.h"
 
+#include <endian.h>
 #include <string.h>
 
 #include "base/buffer.h"
 
 enum wire_type {
     WIRE_VARINT = 0,
+    WIRE_FIXED64 = 1,
     WIRE_SIZED = 2,
 };
 
@@ -44,6 +46,14 @@ void protobuf_integer(struct protobuf *out, uint32_t field, uint64_t value)
         return;
     write_key(out, field, WIRE_VARINT);
     protobuf_varint(out, value);
+}
+
+void protobuf_fixed64(struct protobuf *out, uint32_t field, uint64_t value)
+{
+    if (value == 0)
+        return;
+    write_key(out, field, WIRE_FIXED64);
+    protobuf_raw(out, &(uint64_t){htole64(value)}, sizeof(value));
 }
 
 void protobuf_bytes(struct protobuf *out, uint32_t field, const void *data, size_t size)

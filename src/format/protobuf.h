@@ -16,9 +16,11 @@ struct protobuf {
 
 /* A sink whose context is a struct buffer. */
 void protobuf_to_buffer(void *buffer, const void *data, size_t size);
+#define PROTOBUF_INTO(buffer) ((struct protobuf){.sink = protobuf_to_buffer, .context = (buffer)})
 
 /* An integer or boolean field, left out if it is 0. Cast a negative number to uint64_t. */
 void protobuf_integer(struct protobuf *out, uint32_t field, uint64_t value);
+void protobuf_fixed64(struct protobuf *out, uint32_t field, uint64_t value);
 
 /* Written even if it is empty, as the elements of a repeated field must be. */
 void protobuf_string(struct protobuf *out, uint32_t field, const char *text);

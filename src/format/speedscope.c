@@ -1,6 +1,6 @@
 /*
  * Writes speedscope's file format, with one "sampled" profile for each thread. A step's weight is
- * its share of the profile's last value, so the totals are exact. Where that value is time, steps
+ * its share of the profile's main value, so the totals are exact. Where that value is time, steps
  * with no stack fill the gaps, which speedscope draws as blank and leaves out of its percentages.
  */
 #include <errno.h>
@@ -41,10 +41,10 @@ static void speedscope_release(struct speedscope *writer)
 
 const char *format_speedscope_obstacle(const struct profile *profile)
 {
-    size_t last = profile_get_header(profile)->value_count - 1;
+    size_t shown = profile_shown_value(profile);
 
     for (uint32_t id = 0; id < profile_count(profile).samples; id++) {
-        if (profile_get_sample(profile, id)->values[last] < 0)
+        if (profile_get_sample(profile, id)->values[shown] < 0)
             return "the profile has negative values, as a difference does. Write pprof.";
     }
     return NULL;
@@ -186,12 +186,12 @@ static size_t busiest_thread(const struct speedscope *writer)
 int format_write_speedscope(const struct profile *profile, const struct format_target *target)
 {
     const struct profile_header *header = profile_get_header(profile);
-    const struct profile_value_type *type = &header->value_types[header->value_count - 1];
+    const struct profile_value_type *type = &header->value_types[profile_shown_value(profile)];
     FILE *file = target->file;
     auto_with(speedscope_release) struct speedscope writer = {
         .file = file,
         .index = SLICE_INDEX,
-        .value_index = header->value_count - 1,
+        .value_index = profile_shown_value(profile),
         .unit = known_unit(profile_get_string(profile, type->unit)),
     };
     int result = slice_take(profile, &(struct slice_request){.untimed = true}, &writer.slice);

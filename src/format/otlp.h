@@ -1,0 +1,16 @@
+/* Encodes a profile as OTLP's ExportProfilesServiceRequest, which is also a ProfilesData. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "format/pieces.h"
+#include "profile/profile.h"
+
+/* What the specification suggests that a receiver accepts, before compression. */
+#define OTLP_MAX_REQUEST_BYTES (64 << 20)
+
+/*
+ * Each piece is a whole request with its own dictionary; an empty profile gives none. Without
+ * `with_times` each sample is one total, which Pyroscope needs for all but CPU profiles.
+ */
+int otlp_encode(const struct profile *profile, bool with_times, const struct pieces *pieces);
