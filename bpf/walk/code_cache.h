@@ -2,10 +2,11 @@
 /*
  * From a code object's address to an id that stands for its names and lines.
  *
- * An address is no identity: code is freed, and other code takes its place. Reading every frame's
- * code would double a walk's reads, so a cached answer is trusted for a while if the code is old
- * and runs for the same function and globals. Once a look-alike has passed
- * those tests in a process, all of its frames are checked for a long time.
+ * An address is no identity: code is freed, and other code takes its place. But reading every
+ * frame's code would double a walk's reads. From 3.14 the interpreter counts the code that it
+ * frees, so a cached answer holds while that count stands still. Before, it is trusted for a while
+ * if the code is old and runs for the same function and globals. Once a look-alike has passed those
+ * tests in a process, all of its frames are checked for a long time.
  */
 #pragma once
 
@@ -14,6 +15,7 @@
 
 #define AGE_PER_TRUSTED_TICK 16
 #define MAX_TRUSTED_TICKS 64
+#define GENERATION_TICKS 1024
 #define WARY_TICKS 65536
 #define TRAIL_BYTES_PER_SLOT 64 /* no frame is smaller */
 
@@ -22,22 +24,42 @@ WALK_INLINE bool is_wary(const struct target *target)
     return target->wary_until - target->ticks - 1 < WARY_TICKS;
 }
 
-/* Notes that it was found right. On average a stack has one such check a tick, and its leaf's. */
+WALK_INLINE bool counts_generations(const struct walk *walk)
+{
+    return walk->layout.interpreter_code_generation != 0;
+}
+
+/* Notes that it was found right. */
 WALK_INLINE void renew_trust(const struct walk *walk, struct known_code *known)
 {
+    known->checked_tick = walk->target.ticks;
+    if (counts_generations(walk)) {
+        known->generation = walk->generation;
+        /* Not for ever, since an interpreter that is restarted counts from 0 again. */
+        known->trusted_ticks = GENERATION_TICKS;
+        return;
+    }
+
     uint64_t earned = (walk->target.ticks - known->first_tick) / AGE_PER_TRUSTED_TICK;
 
-    known->checked_tick = walk->target.ticks;
+    /* On average a stack then has one check a tick, beside its leaf's. */
     known->trusted_ticks = at_most(at_most(earned, walk->target.depth), MAX_TRUSTED_TICKS);
 }
 
-WALK_INLINE bool is_trusted(const struct walk *walk, const struct known_code *known)
+WALK_INLINE bool is_trusted(struct walk *walk, const struct known_code *known)
 {
     uint32_t unchecked = walk->target.ticks - known->checked_tick;
 
-    /* Checked at this very tick, it is a recursion. */
-    return walk->stack.depth > 0 &&
-           (unchecked == 0 || (unchecked < known->trusted_ticks && !walk->wary));
+    if (counts_generations(walk))
+        return known->generation == walk->generation && unchecked < known->trusted_ticks;
+    if (walk->stack.depth == 0)
+        return false;
+    if (unchecked == 0) /* a recursion, or the second pass */
+        return true;
+    if (unchecked >= known->trusted_ticks || walk->wary)
+        return false;
+    walk->took_on_trust = true;
+    return true;
 }
 
 /* Takes the answer, and returns whether it is one for `key`. */

@@ -163,6 +163,8 @@ WALK_INLINE int walk_thread(uint32_t number, struct walk *walk)
     uint64_t hash = walk->hash;
     uint32_t depth = walk->stack.depth;
 
+    if (counts_generations(walk))
+        walk->generation = read_pointer(walk->interpreter + layout->interpreter_code_generation);
     walk->window_reach = 0;
     if (layout->flags & LAYOUT_DATA_STACK)
         load_window(walk, thread_field(walk, layout->thread_chunk),

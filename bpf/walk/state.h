@@ -42,7 +42,10 @@ struct known_code {
     uint64_t id;
     uint64_t bytecode; /* the address that instruction pointers count from */
     uint32_t version;  /* co_version, where that alone tells whether the code is the same; else 0 */
-    uint32_t first_tick;
+    union {
+        uint32_t generation; /* of the interpreter's code at the last check, where it counts that */
+        uint32_t first_tick;
+    };
     uint32_t checked_tick;
     uint32_t trusted_ticks; /* after `checked_tick` */
 };
@@ -109,8 +112,10 @@ struct walk {
     uint64_t outer_cframe;
     uint64_t frame;
     uint64_t hash;
-    uint64_t key_seed; /* keeps processes and epochs apart in the shared caches */
-    bool wary;         /* every frame's code is checked */
+    uint64_t key_seed;   /* keeps processes and epochs apart in the shared caches */
+    bool wary;           /* every frame's code is checked */
+    bool took_on_trust;  /* some frame's code may have been replaced unseen */
+    uint32_t generation; /* of the interpreter's code */
     uint64_t window_start;
     uint64_t window_reach; /* frames that start less than this far into the window lie within it */
     struct walk_code code;

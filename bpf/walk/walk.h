@@ -62,6 +62,23 @@ WALK_INLINE int walk_interpreters(uint32_t number, struct walk *walk)
     return LOSS_THREAD_NOT_FOUND;
 }
 
+/* Walks, and returns whether the stack is one that user space has not been sent. */
+WALK_INLINE bool walk_to_new_stack(uint32_t number, struct walk *walk)
+{
+    struct stack_record *stack = &walk->stack;
+
+    walk->hash = 0;
+    walk->took_on_trust = false;
+    stack->depth = 0;
+    stack->loss = walk_interpreters(number, walk);
+    walk->stack_id = stack->loss;
+    if (stack->depth == 0 || stack->loss == LOSS_RING_FULL)
+        return false;
+    walk->target.depth = stack->depth;
+    walk->stack_id = hash_add(walk->hash, stack->loss) | 1ULL << 63;
+    return !was_sent(walk->stack_id);
+}
+
 /* Sets the results in the walk, whose first members the caller has filled. */
 WALK_INLINE void walk_stack(uint32_t number, struct walk *walk)
 {
@@ -69,21 +86,18 @@ WALK_INLINE void walk_stack(uint32_t number, struct walk *walk)
 
     walk->key_seed = hash_add(hash_of(walk->target.id), walk->epoch);
     walk->wary = is_wary(&walk->target);
-    walk->hash = 0;
     walk->thread_id = 0;
     walk->new_thread = false;
     if (walk->target.scan_debt > 0)
         walk->target.scan_debt -= SCAN_ALLOWANCE;
-    stack->depth = 0;
-    stack->loss = walk_interpreters(number, walk);
-
-    walk->stack_id = stack->loss;
-    if (stack->depth == 0 || stack->loss == LOSS_RING_FULL)
+    if (!walk_to_new_stack(number, walk))
         return;
-    walk->target.depth = stack->depth;
-    walk->stack_id = hash_add(walk->hash, stack->loss) | 1ULL << 63;
-    if (was_sent(walk->stack_id))
-        return;
+    /* No stack enters a profile on trust, so a stale name cannot make one that never existed. */
+    if (walk->took_on_trust) {
+        walk->wary = true;
+        if (!walk_to_new_stack(number, walk))
+            return;
+    }
 
     stack->header =
         (struct record_header){RECORD_STACK, walk->epoch, walk->stack_id, walk->target.id};

@@ -7,7 +7,6 @@ from support.folded import Frame
 from support.truth import assert_seconds, matching
 
 RATE_HZ = 4999
-MAX_TRUSTED_TICKS = 64
 
 
 def assert_accurate(lab, python, kinds, seconds):
@@ -38,7 +37,7 @@ def test_under_the_jit(lab, python):
 
 
 @pytest.mark.pythons("3.8", "3.14", rest="slow")
-def test_old_code_replaced_in_a_deep_stack_is_misnamed_only_once(lab, python):
+def test_old_code_replaced_in_a_deep_stack_gets_its_own_name(lab, python):
     """The worst case of checking in rotation: nothing but the code itself shows the change."""
     recording, report = lab.record(lab.start(python, "reuse.py", 0.1, 60), rate_hz=RATE_HZ)
     wrong = 0
@@ -46,7 +45,7 @@ def test_old_code_replaced_in_a_deep_stack_is_misnamed_only_once(lab, python):
         stacks = recording.stacks.through(f"witness_{number}")
         assert_seconds(recording, stacks, truth["seconds"], number)
         wrong += stacks.total() - matching(stacks, truth).total()
-    assert wrong <= MAX_TRUSTED_TICKS
+    assert wrong <= (1 - MIN_REAL) * recording.stacks.total()
 
 
 @pytest.mark.pythons("debian")

@@ -54,6 +54,7 @@ struct fake_memory {
     struct {
         void *next;
         struct fake_thread *threads;
+        uint64_t code_generation;
     } interpreter;
     struct fake_frame shim;
     struct fake_code codes[FAKE_CODES];
@@ -173,6 +174,7 @@ static inline void fake_make_code(size_t index, const char *filename)
     struct fake_code *code = &fake.memory.codes[index];
     const char *texts[] = {"run", filename, "lines"};
 
+    fake.memory.interpreter.code_generation++;
     *code = (struct fake_code){.type = FAKE_CODE_TYPE,
                                .name = &code->texts[0],
                                .filename = &code->texts[1],

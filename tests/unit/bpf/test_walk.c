@@ -91,6 +91,32 @@ static void look_alikes_at_one_address_are_told_apart(void **state)
     check_look_alikes(false);
 }
 
+static void no_new_stack_is_sent_on_trust(void **state)
+{
+    (void)state;
+    fake_reset(FAKE_CODES, 1);
+    tick_times(5000);
+    fake_make_code(3, "other.py");
+    fake.memory.frames[FAKE_CODES - 1].instruction += 2;
+    fake_tick();
+    assert_int_equal(fake.codes_sent, FAKE_CODES + 1);
+    assert_int_equal(fake.stacks_sent, 2);
+}
+
+static void a_count_of_freed_code_makes_the_cache_exact(void **state)
+{
+    (void)state;
+    fake_reset(50, 1);
+    fake.walk.layout.interpreter_code_generation = 2 * sizeof(void *);
+
+    uint64_t first = fake_tick();
+
+    assert_int_equal(fake_tick(), first);
+    assert_in_range(fake.reads, 1, 5);
+    fake_make_code(3, "other.py");
+    assert_int_not_equal(fake_tick(), first);
+}
+
 static void a_broken_chain_is_never_whole(void **state)
 {
     (void)state;
@@ -194,6 +220,8 @@ int main(void)
         cmocka_unit_test(a_stack_and_its_code_are_sent_once),
         cmocka_unit_test(a_settled_stack_takes_few_reads_and_fresh_lines),
         cmocka_unit_test(look_alikes_at_one_address_are_told_apart),
+        cmocka_unit_test(no_new_stack_is_sent_on_trust),
+        cmocka_unit_test(a_count_of_freed_code_makes_the_cache_exact),
         cmocka_unit_test(a_broken_chain_is_never_whole),
         cmocka_unit_test(the_depth_limit_is_exact),
         cmocka_unit_test(what_a_full_ring_refused_is_sent_later),
