@@ -6,7 +6,7 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call lint_files,*.c))
 TYPED_PYTHON = $(filter-out tests/%,$(call lint_files,*.py))
 TIDY_FLAGS = $(ALL_CPPFLAGS) $(UNIT_INCLUDES) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I python3))
-LINTERS := lint-format lint-layers lint-shell lint-python lint-types lint-tidy
+LINTERS := lint-format lint-layers lint-shell lint-python lint-types lint-page lint-tidy
 
 .PHONY: lint format $(LINTERS)
 

@@ -10,6 +10,8 @@ static const struct format formats[] = {
     {"text", NULL, {".txt"}, false, .write = format_write_text},
     {"collapsed", "raw", {".folded", ".collapsed"}, false, .write = format_write_collapsed},
     {"pprof", NULL, {".pb.gz", ".pprof"}, true, .write = format_write_pprof},
+    {"html", .endings = {".html"}, .write = format_write_html},
+    {"svg", "flamegraph", {".svg"}, .write = format_write_svg},
     {"speedscope", .endings = {".speedscope.json"}, .write = format_write_speedscope,
      .timeline = true, .obstacle = format_speedscope_obstacle},
     {"chrometrace", .endings = {".trace.json"}, .write = format_write_chrometrace, .timeline = true,

@@ -34,6 +34,8 @@ const struct format *format_by_ending(const char *path);
 int format_write_text(const struct profile *profile, const struct format_target *target);
 int format_write_collapsed(const struct profile *profile, const struct format_target *target);
 int format_write_pprof(const struct profile *profile, const struct format_target *target);
+int format_write_html(const struct profile *profile, const struct format_target *target);
+int format_write_svg(const struct profile *profile, const struct format_target *target);
 int format_write_speedscope(const struct profile *profile, const struct format_target *target);
 int format_write_chrometrace(const struct profile *profile, const struct format_target *target);
 int format_write_sentry(const struct profile *profile, const struct format_target *target);

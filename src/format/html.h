@@ -1,0 +1,17 @@
+/* The flame graph page, for a server that lets its reader choose which profile to see. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/* A field of a form that asks for the page's own path again, with `name=value` in the query. */
+struct html_control {
+    const char *name, *label;
+    const char *value, *hint;   /* the hint shows while the value is empty; NULL is "" */
+    const char *const *choices; /* NULL for a text field, else a menu; it ends in NULL */
+};
+
+/* Returns 0 or -ENOMEM. The caller checks the file for errors. */
+int html_write(const struct profile *profile, const struct html_control *controls,
+               size_t control_count, FILE *file);

@@ -1,0 +1,94 @@
+// The flame graph's pane: scrolling, pointing, and moving about by keyboard.
+import { themeColour } from './colours.js';
+import { byId, freshContext } from './dom.js';
+import { Layout, paintFlames, ROW_HEIGHT } from './flames.js';
+import { describeNode, hideTooltip, showTooltip } from './tooltip.js';
+
+// The canvas is only as tall as the pane, since a deep graph would outgrow any canvas.
+export class Graph {
+  constructor(onZoom) {
+    this.onZoom = onZoom;
+    this.pane = byId('graph');
+    this.canvas = byId('flames');
+    this.current = null;
+    this.pane.addEventListener('scroll', () => this.paint());
+    this.pane.addEventListener('keydown', event => this.onKey(event));
+    this.canvas.addEventListener('mousemove', event =>
+      this.point(this.boxAt(event), event.clientX, event.clientY));
+    this.canvas.addEventListener('mouseleave', () => this.point(null));
+    this.canvas.addEventListener('click', event => this.zoom(this.boxAt(event)));
+  }
+
+  show(scene) {
+    const hasMoved = !this.scene || this.scene.focus.depth !== scene.focus.depth;
+    const focusTop = scene.focus.depth * ROW_HEIGHT;
+    this.scene = scene;
+    this.layout = new Layout(scene, this.pane.clientWidth);
+    this.current = null;
+    hideTooltip();
+    this.paint();
+    if (hasMoved && (focusTop < this.pane.scrollTop ||
+                     focusTop > this.pane.scrollTop + this.pane.clientHeight * 0.7)) {
+      this.pane.scrollTop = focusTop - 3 * ROW_HEIGHT;
+    }
+  }
+
+  paint() {
+    const { pane, layout, current, scene } = this;
+    const height = pane.clientHeight;
+    if (!height) return;
+    layout.row(Math.max(scene.focus.depth, Math.floor(pane.scrollTop / ROW_HEIGHT)) +
+               Math.ceil(2 * height / ROW_HEIGHT));
+    this.canvas.style.height = `${height}px`;
+    byId('extent').style.height = `${Math.max(height, layout.rows.length * ROW_HEIGHT)}px`;
+    const top = pane.scrollTop;
+    const context = freshContext(this.canvas, pane.clientWidth, height);
+    paintFlames(context, layout, scene, top, top + height);
+    if (current) {
+      context.strokeStyle = themeColour('ink');
+      context.strokeRect(current.x + 0.5, current.node.depth * ROW_HEIGHT - top + 0.5,
+        Math.max(1, current.width - 2), ROW_HEIGHT - 2);
+    }
+  }
+
+  boxAt({ offsetX, offsetY }) {
+    const row = this.layout.row(Math.floor((offsetY + this.pane.scrollTop) / ROW_HEIGHT));
+    return row.find(box => box.node && offsetX >= box.x && offsetX < box.x + box.width) || null;
+  }
+
+  point(box, x, y) {
+    if (box) showTooltip(describeNode(box.node, this.scene), x, y);
+    else hideTooltip();
+    if (box === this.current) return;
+    this.current = box;
+    this.canvas.classList.toggle('pointing', Boolean(box));
+    this.paint();
+  }
+
+  zoom(box) {
+    if (box) this.onZoom(box.node);
+  }
+
+  neighbour(key) {
+    const boxes = depth => this.layout.row(depth).filter(box => box.node);
+    if (!this.current) return boxes(this.scene.focus.depth)[0];
+    const { node } = this.current;
+    if (key === 'ArrowUp') return boxes(node.depth - 1).find(box => box.node === node.parent);
+    if (key === 'ArrowDown') return boxes(node.depth + 1).find(box => box.node.parent === node);
+    const row = boxes(node.depth);
+    return row[row.indexOf(this.current) + (key === 'ArrowLeft' ? -1 : 1)];
+  }
+
+  onKey(event) {
+    if (event.key === 'Enter') this.zoom(this.current);
+    if (!event.key.startsWith('Arrow') || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const { pane } = this;
+    const box = this.neighbour(event.key);
+    if (!box) return;
+    const top = box.node.depth * ROW_HEIGHT;
+    pane.scrollTop = Math.min(top, Math.max(pane.scrollTop, top + ROW_HEIGHT - pane.clientHeight));
+    const corner = pane.getBoundingClientRect();
+    this.point(box, corner.x + box.x, corner.y + top - pane.scrollTop + ROW_HEIGHT / 2);
+  }
+}

@@ -1,0 +1,136 @@
+// Joins the controls to the state, and the state to what is shown.
+import { LABEL_KEYS, showChoices, showServerForm, wantedLabels } from './choices.js';
+import { byId } from './dom.js';
+import { Graph } from './graph.js';
+import { savePicture } from './picture.js';
+import { data, subjectsBy } from './profile.js';
+import { matchSubjects } from './search.js';
+import { State } from './state.js';
+import { Strip } from './strip.js';
+import { legendOf, showHeading, showLegend, showStatus, showSummary } from './summary.js';
+import { Table } from './table.js';
+import { lineage, Tree } from './tree.js';
+import { chooseSamples, weigh } from './weights.js';
+
+// Each switch, and the choices that mean nothing once it is flipped.
+const SWITCHES = { invert: { zoom: '' }, lines: { zoom: '', pick: '' }, idle: {} };
+const NARROWING = ['zoom', 'search', 'pick', 'span', ...LABEL_KEYS];
+
+class Page {
+  constructor() {
+    const state = new State(() => this.schedule());
+    this.state = state;
+    this.steps = new Map();
+    this.systemDark = matchMedia('(prefers-color-scheme: dark)');
+    this.graph = new Graph(node =>
+      state.set({ zoom: lineage(node).slice(1).map(each => each.subject).join('_') }));
+    this.table = new Table(id => state.set({ pick: state.get('pick') === `${id}` ? '' : id }));
+    this.strip = data.ticks && new Strip(span => state.set({ span: span ? span.join('_') : '' }));
+    byId('timeline').hidden = !data.ticks;
+    byId('idle').hidden = !data.samples.idle.includes(1);
+    byId('lines').hidden = !data.frames.line.some(Boolean);
+    showServerForm();
+    this.listen();
+    this.update();
+  }
+
+  listen() {
+    const { state } = this;
+    for (const [key, cleared] of Object.entries(SWITCHES)) {
+      byId(key).onclick = () => state.set({ ...cleared, [key]: state.get(key) ? '' : '1' });
+    }
+    for (const button of byId('panes').children) {
+      button.onclick = () => state.set({ panes: button.value });
+    }
+    byId('search').oninput = () => state.set({ search: byId('search').value, pick: '' });
+    byId('reset').onclick = () => state.set(Object.fromEntries(NARROWING.map(key => [key, ''])));
+    byId('theme').onclick = () => state.set({ theme: this.isDark() ? 'light' : 'dark' });
+    byId('save').onclick = () => savePicture(this.scene, legendOf(this.scene));
+    addEventListener('keydown', event => this.onKey(event));
+    addEventListener('resize', () => this.schedule());
+    this.systemDark.addEventListener('change', () => this.schedule());
+  }
+
+  onKey(event) {
+    if (event.key === '/' && event.target.tagName !== 'INPUT') {
+      event.preventDefault();
+      byId('search').select();
+    } else if (event.key === 'Escape') {
+      const undone = event.target === byId('search') && this.state.get('search') ? 'search' :
+        NARROWING.find(key => this.state.get(key));
+      event.preventDefault();
+      if (undone) this.state.set({ [undone]: '' });
+    }
+  }
+
+  isDark() {
+    return this.state.get('theme') ? this.state.get('theme') === 'dark' : this.systemDark.matches;
+  }
+
+  schedule() {
+    cancelAnimationFrame(this.frame);
+    this.frame = requestAnimationFrame(() => this.update());
+  }
+
+  // Runs a step only if one of its inputs has changed, and gives its latest result.
+  step(name, inputs, run) {
+    const last = this.steps.get(name);
+    if (!last || inputs.some((input, i) => input !== last.inputs[i])) {
+      this.steps.set(name, { inputs, result: run() });
+    }
+    return this.steps.get(name).result;
+  }
+
+  showControls() {
+    const { state } = this;
+    document.documentElement.classList.toggle('dark', this.isDark());
+    document.querySelector('main').className = state.get('panes');
+    for (const key of Object.keys(SWITCHES)) {
+      byId(key).setAttribute('aria-pressed', Boolean(state.get(key)));
+    }
+    for (const button of byId('panes').children) {
+      button.setAttribute('aria-pressed', button.value === state.get('panes'));
+    }
+    if (byId('search').value !== state.get('search')) byId('search').value = state.get('search');
+    byId('reset').disabled = !NARROWING.some(key => state.get(key));
+  }
+
+  update() {
+    const { state } = this;
+    const [query, invert, idle] = ['search', 'invert', 'idle'].map(key => state.get(key));
+    const measure = data.measures[state.numbers('value')[0]] || data.measures[0];
+    const times = state.numbers('span');
+    const span = data.ticks && times[0] < times[1] && times[1] <= data.ticks.end ? times : null;
+    const wanted = wantedLabels(state);
+    const labels = JSON.stringify(wanted);
+    const subjects = subjectsBy(Boolean(state.get('lines')));
+    const [picked] = state.numbers('pick');
+
+    const chosen = this.step('samples', [labels, idle], () => chooseSamples(wanted, idle));
+    const weights = this.step('weights', [measure, chosen, `${span}`], () =>
+      weigh(measure, chosen, span));
+    const tree = this.step('tree', [weights, subjects, invert], () =>
+      new Tree(weights, subjects, Boolean(invert)));
+    const search = this.step('search', [query, subjects], () =>
+      query ? matchSubjects(query, subjects) : {});
+    const found = picked === undefined ? search.found :
+      Uint8Array.from(subjects.list, (_, id) => id === picked);
+    this.scene = { tree, measure, found, focus: tree.descend(state.numbers('zoom')) };
+
+    this.showControls();
+    byId('search').setAttribute('aria-invalid', Boolean(search.isBroken));
+    this.step('choices', [labels, measure], () => showChoices(state, measure));
+    this.step('heading', [measure], () => showHeading(measure));
+    this.step('legend', [measure], () => showLegend(this.scene));
+    showSummary(this.scene, span, wanted);
+    showStatus(this.scene, search.isBroken);
+    if (state.get('panes') !== 'graph') {
+      this.step('table', [weights, search, picked], () => this.table.show(
+        tree, measure, search.found, picked, state.get('lines') ? 'Line' : 'Function'));
+    }
+    if (this.strip) this.strip.show(measure, chosen, span);
+    this.graph.show(this.scene);
+  }
+}
+
+new Page();

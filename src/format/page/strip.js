@@ -1,0 +1,123 @@
+// The strip of activity over time, on which a drag selects a span. Times are in microseconds.
+import { categoryColour, themeColour } from './colours.js';
+import { byId, freshContext } from './dom.js';
+import { data, sampleCategory } from './profile.js';
+import { hideTooltip, showTooltip } from './tooltip.js';
+import { clockText, rateText, secondsText } from './units.js';
+import { periodValues } from './weights.js';
+
+const STRIP = { barWidth: 5, barsHeight: 48, minPeriods: 4, minDrag: 3, labelGap: 130 };
+
+export function timeText(at) {
+  if (!data.start) return secondsText(at / 1e6);
+  return clockText(data.start + at / 1000, data.ticks.end < 60e6);
+}
+
+// Each bar has a value for each category. A tick is shared among the bars that it overlaps.
+function sumBars(measure, chosen, barCount) {
+  const { at, sample, count, step, end } = data.ticks;
+  const worth = periodValues(measure);
+  const bars = Array.from({ length: barCount }, () => new Float64Array(data.categories.length));
+  const length = end / barCount;
+  for (let i = 0; i < at.length; i++) {
+    if (!chosen[sample[i]]) continue;
+    const category = sampleCategory(sample[i]);
+    const until = Math.min(end, at[i] + count[i] * step);
+    for (let bar = Math.floor(at[i] / length); bar < barCount && bar * length < until; bar++) {
+      const overlap = Math.min(until, (bar + 1) * length) - Math.max(at[i], bar * length);
+      bars[bar][category] += worth[sample[i]] * overlap / step;
+    }
+  }
+  return bars;
+}
+
+export class Strip {
+  constructor(onSelect) {
+    this.onSelect = onSelect;
+    this.canvas = byId('strip');
+    this.anchor = null;
+    this.canvas.addEventListener('pointerdown', event => {
+      this.anchor = event.offsetX;
+      this.canvas.setPointerCapture(event.pointerId);
+    });
+    this.canvas.addEventListener('pointermove', event => this.onMove(event));
+    this.canvas.addEventListener('pointerup', event => {
+      if (this.anchor !== null) this.select(event.offsetX);
+      this.anchor = null;
+    });
+    this.canvas.addEventListener('pointercancel', () => { this.anchor = null; });
+    this.canvas.addEventListener('pointerleave', hideTooltip);
+  }
+
+  timeAt(x) {
+    return Math.round(Math.max(0, Math.min(1, x / this.width)) * data.ticks.end);
+  }
+
+  select(x) {
+    const span = [this.timeAt(Math.min(x, this.anchor)), this.timeAt(Math.max(x, this.anchor))];
+    this.onSelect(Math.abs(x - this.anchor) < STRIP.minDrag || span[0] === span[1] ? null : span);
+  }
+
+  barRate(value) {
+    return rateText(value, data.ticks.end / 1e6 / this.bars.length, this.measure);
+  }
+
+  onMove({ offsetX, clientX, clientY }) {
+    const value = this.heights[Math.floor(offsetX / this.width * this.bars.length)] || 0;
+    if (this.anchor !== null) this.select(offsetX);
+    else showTooltip([timeText(this.timeAt(offsetX)), this.barRate(value)], clientX, clientY);
+  }
+
+  show(measure, chosen, span) {
+    const { end, step } = data.ticks;
+    const width = this.canvas.clientWidth;
+    if (measure !== this.measure || chosen !== this.chosen || width !== this.width) {
+      const barCount = Math.min(width / STRIP.barWidth, end / step / STRIP.minPeriods);
+      Object.assign(this, { measure, chosen, width });
+      this.bars = sumBars(measure, chosen, Math.max(1, Math.floor(barCount)));
+      this.heights = this.bars.map(bar => bar.reduce((sum, value) => sum + value));
+    }
+    const peak = Math.max(...this.heights);
+    const context = freshContext(this.canvas, width, this.canvas.clientHeight);
+    this.paintBars(context, peak || 1);
+    if (span) this.paintSpan(context, span.map(at => at / end * width));
+    this.paintAxis(context);
+    byId('span').textContent = `Peak ${this.barRate(peak)}. ` +
+      (span ? 'Click the strip to show all again.' : 'Drag to select a span.');
+  }
+
+  paintBars(context, peak) {
+    const barWidth = this.width / this.bars.length;
+    context.fillStyle = themeColour('panel');
+    context.fillRect(0, 0, this.width, STRIP.barsHeight);
+    this.bars.forEach((bar, index) => {
+      let y = STRIP.barsHeight;
+      bar.forEach((value, category) => {
+        const height = value / peak * (STRIP.barsHeight - 3);
+        y -= height;
+        context.fillStyle = categoryColour(category);
+        context.fillRect(index * barWidth, y, barWidth - 1, height);
+      });
+    });
+  }
+
+  paintSpan(context, [left, right]) {
+    context.globalAlpha = 0.65;
+    context.fillStyle = themeColour('paper');
+    context.fillRect(0, 0, left, STRIP.barsHeight);
+    context.fillRect(right, 0, this.width - right, STRIP.barsHeight);
+    context.globalAlpha = 1;
+    context.strokeStyle = themeColour('accent');
+    context.strokeRect(left, 0.5, right - left, STRIP.barsHeight - 1);
+  }
+
+  paintAxis(context) {
+    const last = Math.max(1, Math.floor(this.width / STRIP.labelGap / 1.5));
+    context.fillStyle = themeColour('faint');
+    for (let i = 0; i <= last; i++) {
+      const x = i / last * this.width;
+      context.textAlign = i === 0 ? 'left' : i === last ? 'right' : 'center';
+      context.fillText(timeText(this.timeAt(x)), x, STRIP.barsHeight + 10);
+    }
+  }
+}

@@ -1,0 +1,110 @@
+// The sortable table of functions or lines.
+import { categoryColour, swatch } from './colours.js';
+import { byId, element } from './dom.js';
+import { stackCount } from './profile.js';
+import { amountText, changeText, shareText } from './units.js';
+
+const PAGE_ROWS = 100;
+
+function sumSubjects(weights, subjects) {
+  const own = new Float64Array(subjects.list.length);
+  const total = own.slice();
+  for (let id = 1; id < stackCount; id++) {
+    own[subjects.of[id]] += weights.own[id];
+    if (subjects.outermost[id]) total[subjects.of[id]] += weights.total[id];
+  }
+  return { own, total };
+}
+
+// Each has a title, a subject's value, and the cell for that value.
+function numberColumns({ weights, subjects }, sums, measure) {
+  const amount = value => element('td', {}, amountText(value, measure));
+  if (!weights.before) {
+    const share = value => {
+      const cell = element('td', { className: 'bar', title: amountText(value, measure) },
+        shareText(value, weights.total[0]));
+      cell.style.setProperty('--share', `${100 * value / weights.total[0]}%`);
+      return cell;
+    };
+    return [
+      { title: 'Own', value: id => sums.own[id], cell: amount },
+      { title: 'Own %', value: id => sums.own[id], cell: share },
+      { title: 'Total %', value: id => sums.total[id], cell: share }];
+  }
+  const old = sumSubjects(weights.before, subjects);
+  const change = value => element('td',
+    { className: value > 0 ? 'worse' : value < 0 ? 'better' : '' }, changeText(value, measure));
+  return [
+    { title: 'Δ own', value: id => sums.own[id] - 2 * old.own[id], cell: change },
+    { title: 'Δ total', value: id => sums.total[id] - 2 * old.total[id], cell: change },
+    { title: 'Old', value: id => old.total[id], cell: amount },
+    { title: 'New', value: id => sums.total[id] - old.total[id], cell: amount }];
+}
+
+function nameCell({ name, place, path, category }) {
+  return element('td', { title: `${name}\n${path}` }, swatch(categoryColour(category)), name,
+    element('span', { className: 'faint' }, place && ` ${place}`));
+}
+
+export class Table {
+  constructor(onPick) {
+    Object.assign(this, { onPick, column: 0, isReversed: false, limit: PAGE_ROWS });
+    byId('more').addEventListener('click', () => {
+      this.limit *= 4;
+      this.render();
+    });
+  }
+
+  // `found` narrows the rows, if it is given.
+  show(tree, measure, found, picked, heading) {
+    const { list } = tree.subjects;
+    this.sums = sumSubjects(tree.weights, tree.subjects);
+    this.columns = [...numberColumns(tree, this.sums, measure),
+      { title: heading, value: id => list[id], cell: nameCell }];
+    this.column = Math.min(this.column, this.columns.length - 1);
+    this.ids = [...list.keys()].filter(id => this.sums.total[id] > 0 && (!found || found[id]));
+    this.picked = picked;
+    this.render();
+  }
+
+  isByName() {
+    return this.column === this.columns.length - 1;
+  }
+
+  // Changes go by size, so that the largest gains and losses both come first.
+  sort() {
+    const { value } = this.columns[this.column];
+    const { total } = this.sums;
+    const order = this.isByName() ? new Intl.Collator('en', { numeric: true }).compare : null;
+    const compare = order ? (a, b) => order(value(a).text, value(b).text) :
+      (a, b) => Math.abs(value(b)) - Math.abs(value(a)) || total[b] - total[a];
+    this.ids.sort(this.isReversed ? (a, b) => compare(b, a) : compare);
+  }
+
+  headCell({ title }, index) {
+    const onclick = () => {
+      this.isReversed = index === this.column && !this.isReversed;
+      this.column = index;
+      this.render();
+      byId('table').querySelectorAll('th button')[index].focus();
+    };
+    const cell = element('th', {}, element('button', { type: 'button', onclick }, title));
+    if (index === this.column) {
+      cell.setAttribute('aria-sort',
+        this.isReversed === this.isByName() ? 'descending' : 'ascending');
+    }
+    return cell;
+  }
+
+  render() {
+    const row = id => element('tr',
+      { className: id === this.picked ? 'picked' : '', onclick: () => this.onPick(id) },
+      ...this.columns.map(({ value, cell }) => cell(value(id))));
+    const head = element('tr', {}, ...this.columns.map((each, i) => this.headCell(each, i)));
+    const body = element('tbody', {});
+    this.sort();
+    for (const id of this.ids.slice(0, this.limit)) body.append(row(id));
+    byId('table').replaceChildren(element('thead', {}, head), body);
+    byId('more').hidden = this.ids.length <= this.limit;
+  }
+}

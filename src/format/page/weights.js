@@ -1,0 +1,50 @@
+// What each stack weighs, given the reader's choice of labels, time span and value.
+import { callers, data, labelSets, stackCount } from './profile.js';
+
+// Flags the samples that have each of the `wanted` labels.
+export function chooseSamples(wanted, hideIdle) {
+  const fits = labelSets.map(set => wanted.every(([key, value]) => set.get(key) === value));
+  const { labels, idle } = data.samples;
+  return Uint8Array.from(labels, (set, id) => fits[set] && !(hideIdle && idle[id]));
+}
+
+// What one period of each sample is worth.
+export function periodValues(measure) {
+  const counted = data.measures.find(each => each.type === 'samples');
+  const periods = counted ? counted.values : new Float64Array(measure.values.length);
+  if (!counted) data.ticks.sample.forEach((id, i) => { periods[id] += data.ticks.count[i]; });
+  return Float64Array.from(measure.values, (value, id) => periods[id] ? value / periods[id] : 0);
+}
+
+// Each sample's value between two times, in microseconds from the start.
+function valuesWithin(measure, [from, until]) {
+  const { at, sample, count, step } = data.ticks;
+  const worth = periodValues(measure);
+  const values = new Float64Array(worth.length);
+  for (let i = 0; i < at.length; i++) {
+    const first = Math.max(0, Math.ceil((from - at[i]) / step));
+    const end = Math.min(count[i], Math.ceil((until - at[i]) / step));
+    if (end > first) values[sample[i]] += (end - first) * worth[sample[i]];
+  }
+  return values;
+}
+
+function sumStacks(values, chosen) {
+  const own = new Float64Array(stackCount);
+  for (let id = 0; id < chosen.length; id++) {
+    if (chosen[id]) own[data.samples.stack[id]] += values[id];
+  }
+  const total = own.slice();
+  for (let id = stackCount - 1; id > 0; id--) total[callers[id]] += total[id];
+  return { own, total };
+}
+
+// A comparison weighs old and new together, so that what is gone or new still has a width.
+// Its `before` is the old part.
+export function weigh(measure, chosen, span) {
+  if (!measure.before) {
+    return sumStacks(span ? valuesWithin(measure, span) : measure.values, chosen);
+  }
+  const both = measure.values.map((value, id) => value + measure.before[id]);
+  return { ...sumStacks(both, chosen), before: sumStacks(measure.before, chosen) };
+}

@@ -1,0 +1,100 @@
+/* The places where threads wait for work. */
+#include "profile/idle.h"
+
+#include "base/text.h"
+#include "profile/category.h"
+#include "profile/reader.h"
+
+/* A function goes without its class, which older interpreters do not name. */
+static const struct {
+    const char *file, *function;
+} parking_places[] = {
+    {"asyncio/base_events.py", "_run_once"},
+    {"asyncio/runners.py", "run"}, /* the innermost Python frame of a loop in C, such as uvloop */
+    {"concurrent/futures/thread.py", "_worker"},
+    {"concurrent/futures/process.py", "_process_worker"},
+    {"concurrent/futures/process.py", "wait_result_broken_or_wakeup"},
+    {"multiprocessing/pool.py", "worker"},
+    {"multiprocessing/pool.py", "_handle_tasks"},
+    {"multiprocessing/pool.py", "_handle_results"},
+    {"multiprocessing/pool.py", "_wait_for_updates"},
+    {"multiprocessing/queues.py", "_feed"},
+    {"multiprocessing/queues.py", "get"},
+    {"queue.py", "get"},
+    {"socket.py", "accept"},
+    {"socketserver.py", "serve_forever"},
+    {"threading.py", "_shutdown"},
+    {"gevent/hub.py", "run"},
+    {"gunicorn/arbiter.py", "sleep"},
+    {"gunicorn/workers/sync.py", "wait"},
+    {"gunicorn/workers/gthread.py", "run"},
+};
+
+/* These wait on behalf of their callers. */
+static const char *const go_betweens[] = {
+    "threading.py",
+    "selectors.py",
+    "multiprocessing/connection.py",
+    "multiprocessing/synchronize.py",
+};
+
+static bool is_file(const char *path, const char *file)
+{
+    size_t size = strlen(path), file_size = strlen(file);
+
+    return text_ends_with(path, file) && (size == file_size || path[size - file_size - 1] == '/');
+}
+
+static bool is_parking_place(const char *path, const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    for (size_t i = 0; i < ARRAY_SIZE(parking_places); i++) {
+        if (strcmp(dot ? dot + 1 : name, parking_places[i].function) == 0 &&
+            is_file(path, parking_places[i].file))
+            return true;
+    }
+    return false;
+}
+
+static bool is_go_between(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(go_betweens); i++) {
+        if (is_file(path, go_betweens[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A thread that wants a CPU or the GIL has work to do, wherever it stands. */
+static bool ends_asleep(const struct profile *profile, uint32_t stack)
+{
+    uint32_t leaf = profile_stack_function(profile, stack);
+    const char *name = profile_get_string(profile, profile_get_function(profile, leaf)->name);
+
+    return category_of(profile, leaf) == CATEGORY_WAITING && strcmp(name, "[runnable]") != 0 &&
+           strcmp(name, "[gil wait]") != 0;
+}
+
+bool idle_stack(const struct profile *profile, uint32_t stack)
+{
+    if (stack == 0 || !ends_asleep(profile, stack))
+        return false;
+    while ((stack = profile_get_stack(profile, stack)->caller) != 0) {
+        uint32_t id = profile_stack_function(profile, stack);
+        const struct profile_function *function = profile_get_function(profile, id);
+        const char *path = profile_get_string(profile, function->path ?: function->short_path);
+        enum category category = category_of(profile, id);
+
+        if (category == CATEGORY_NATIVE || category == CATEGORY_KERNEL)
+            continue;
+        /* An application's own queue.py is not the standard one, unless its path is not known. */
+        if (category == CATEGORY_APPLICATION && path[0] == '/')
+            return false;
+        if (is_parking_place(path, profile_get_string(profile, function->name)))
+            return true;
+        if (!is_go_between(path))
+            return false;
+    }
+    return false;
+}

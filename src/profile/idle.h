@@ -1,0 +1,9 @@
+/* Tells a thread that waits for work from one that waits in the middle of it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/profile.h"
+
+/* Whether the stack ends in a wait, at a place where a known pool, server or event loop parks. */
+bool idle_stack(const struct profile *profile, uint32_t stack);
