@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.paths import OUTSIDE
 from support.pythons import MATRIX
 
 
@@ -26,6 +27,12 @@ def need_program(name, remedy="make setup"):
     if path is None:
         missing(f"{name} is not installed: run `{remedy}`")
     return path
+
+
+def need_outside(name):
+    if not (OUTSIDE / name).exists():
+        missing(f"{name} is not in $PYSPYBPF_OUTSIDE: see docs/testing.md", optional=True)
+    return OUTSIDE / name
 
 
 def need_root():

@@ -13,3 +13,5 @@ PYTHONS = Path(os.environ.get("PYSPYBPF_PYTHONS", "/opt/pyspybpf/pythons"))
 AUSTIN = PYTHONS.parent / "peers" / "bin" / "austin"
 PY_SPY = PYTHONS.parent / "py-spy" / "bin" / "py-spy"
 PYINSTALLER = PYTHONS.parent / "pyinstaller" / "bin" / "pyinstaller"
+# Other projects' files, which are never committed. docs/testing.md lists them.
+OUTSIDE = Path(os.environ.get("PYSPYBPF_OUTSIDE", ROOT.parent / "shared" / "data"))
