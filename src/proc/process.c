@@ -17,7 +17,7 @@ void pid_list_release(struct pid_list *list)
     *list = (struct pid_list){0};
 }
 
-static int pid_list_add(struct pid_list *list, pid_t pid)
+int pid_list_add(struct pid_list *list, pid_t pid)
 {
     if (array_reserve(list->pids, list->capacity, list->count + 1) < 0)
         return -ENOMEM;
@@ -56,11 +56,20 @@ static long status_number(const char *text, const char *key)
     return line ? strtol(line + strlen(key), NULL, 10) : 0;
 }
 
+/* The last of the numbers in NSpid, which a kernel without PID namespaces lacks. */
+static pid_t innermost_id(const char *text, pid_t id)
+{
+    const char *line = strstr(text, "\nNSpid:");
+    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
+
+    return tab ? (pid_t)strtol(tab, NULL, 10) : id;
+}
+
 int process_status_read(pid_t id, struct process_status *out)
 {
     auto_buffer struct buffer file = {0};
     int result = process_read_file(id, "status", MAX_STATUS_BYTES, &file);
-    const char *text = buffer_string(&file);
+    const char *text = buffer_string(&file), *state = strstr(text, "\nState:\t");
 
     if (result < 0)
         return result;
@@ -68,6 +77,8 @@ int process_status_read(pid_t id, struct process_status *out)
     *out = (struct process_status){
         .process = (pid_t)status_number(text, "\nTgid:"),
         .parent = (pid_t)status_number(text, "\nPPid:"),
+        .inner_id = innermost_id(text, id),
+        .state = *(state ? state + strlen("\nState:\t") : "?"),
         .thread_count = (int)status_number(text, "\nThreads:"),
         .has_memory = strstr(text, "\nVmSize:") != NULL,
         .has_exited = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"),
@@ -89,6 +100,14 @@ static int list_numbered_entries(const char *path, struct pid_list *out)
             return -ENOMEM;
     }
     return 0;
+}
+
+int process_list_threads(pid_t pid, struct pid_list *out)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    return list_numbered_entries(path, out);
 }
 
 /* A main thread that has exited stays as a zombie without memory while the others run. */
@@ -166,14 +185,12 @@ pid_t process_live_thread(pid_t pid)
     auto_with(pid_list_release) struct pid_list threads = {0};
     struct process_status status;
     int result = process_status_read(pid, &status);
-    char path[32];
 
     if (result < 0)
         return result;
     if (status.has_memory)
         return pid;
-    snprintf(path, sizeof(path), "/proc/%d/task", pid);
-    result = list_numbered_entries(path, &threads);
+    result = process_list_threads(pid, &threads);
     for (size_t i = 0; result == 0 && i < threads.count; i++) {
         if (process_status_read(threads.pids[i], &status) == 0 && status.has_memory)
             return threads.pids[i];

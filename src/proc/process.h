@@ -15,12 +15,15 @@ struct pid_list {
 };
 
 void pid_list_release(struct pid_list *list);
+int pid_list_add(struct pid_list *list, pid_t pid);
 
 /* Every process but kernel threads and ourselves. */
 int process_list_all(struct pid_list *out);
 
 /* The descendants of `pid`, parents before their children. */
 int process_list_descendants(pid_t pid, struct pid_list *out);
+
+int process_list_threads(pid_t pid, struct pid_list *out);
 
 /* The process that the thread or process `id` belongs to, or -ESRCH if it has ended. */
 pid_t process_of_thread(pid_t id);
@@ -31,7 +34,9 @@ pid_t process_live_thread(pid_t pid);
 struct process_status {
     pid_t process;
     pid_t parent;
+    pid_t inner_id; /* of the thread, in its own PID namespace */
     int thread_count;
+    char state;      /* the kernel's letter */
     bool has_memory; /* unlike kernel threads and threads that are exiting */
     bool has_exited;
 };

@@ -2,12 +2,24 @@
 #include "proc/remote.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 
+#include "base/clock.h"
 #include "proc/process.h"
 
 #define MIN_PAGE_BYTES 4096
+#define CACHED_PAGES 96
+
+/* The oldest page gives way. */
+struct remote_cache {
+    int count;
+    int next;
+    int last;
+    uint64_t pages[CACHED_PAGES];
+    uint8_t data[CACHED_PAGES][MIN_PAGE_BYTES];
+};
 
 static int read_through(pid_t thread, uint64_t address, void *out, size_t size)
 {
@@ -20,18 +32,14 @@ static int read_through(pid_t thread, uint64_t address, void *out, size_t size)
     return (size_t)got == size ? 0 : -EFAULT;
 }
 
-int remote_read(struct remote *remote, uint64_t address, void *out, size_t size)
+static int read_afresh(struct remote *remote, uint64_t address, void *out, size_t size)
 {
     int result;
 
-    if (remote->pid <= 0)
-        return -ESRCH;
-    if (address < MIN_PAGE_BYTES)
-        return -EFAULT;
-    if (size > remote->allowance_bytes || remote->allowance_bytes - size < REMOTE_READ_COST_BYTES)
+    if (remote->deadline_ns && clock_now_ns() >= remote->deadline_ns) {
+        remote->allowance_bytes = 0;
         return -E2BIG;
-    remote->allowance_bytes -= size + REMOTE_READ_COST_BYTES;
-
+    }
     result = read_through(remote->thread, address, out, size);
     if (result != -ESRCH)
         return result;
@@ -41,6 +49,81 @@ int remote_read(struct remote *remote, uint64_t address, void *out, size_t size)
         return -ESRCH;
     }
     return read_through(remote->thread, address, out, size);
+}
+
+struct remote_cache *remote_cache_new(void)
+{
+    struct remote_cache *cache = malloc(sizeof(*cache));
+
+    if (cache)
+        cache->count = cache->next = cache->last = 0;
+    return cache;
+}
+
+void remote_refresh(struct remote *remote)
+{
+    if (remote->cache)
+        remote->cache->count = remote->cache->next = remote->cache->last = 0;
+}
+
+/* Returns the page's slot. */
+static int load_page(struct remote *remote, uint64_t page)
+{
+    struct remote_cache *cache = remote->cache;
+    int slot = cache->next, result;
+
+    if (cache->count > 0 && cache->pages[cache->last] == page)
+        return cache->last;
+    for (int i = 0; i < cache->count; i++) {
+        if (cache->pages[i] == page)
+            return cache->last = i;
+    }
+    cache->pages[slot] = 0;
+    result = read_afresh(remote, page, cache->data[slot], MIN_PAGE_BYTES);
+    if (result < 0)
+        return result;
+    cache->pages[slot] = page;
+    cache->next = (slot + 1) % CACHED_PAGES;
+    cache->count += cache->count < CACHED_PAGES;
+    return cache->last = slot;
+}
+
+static int read_cached(struct remote *remote, uint64_t address, uint8_t *out, size_t size)
+{
+    while (size > 0) {
+        size_t start = address % MIN_PAGE_BYTES;
+        size_t step = size < MIN_PAGE_BYTES - start ? size : MIN_PAGE_BYTES - start;
+        int slot = load_page(remote, address - start);
+
+        if (slot < 0)
+            return slot;
+        out = mempcpy(out, remote->cache->data[slot] + start, step);
+        address += step;
+        size -= step;
+    }
+    return 0;
+}
+
+int remote_read(struct remote *remote, uint64_t address, void *out, size_t size)
+{
+    size_t overhead_bytes = remote->cache ? 0 : REMOTE_READ_COST_BYTES;
+
+    if (remote->pid <= 0)
+        return -ESRCH;
+    if (address < MIN_PAGE_BYTES)
+        return -EFAULT;
+    if (size > remote->allowance_bytes || remote->allowance_bytes - size < overhead_bytes)
+        return -E2BIG;
+    remote->allowance_bytes -= size + overhead_bytes;
+    return remote->cache ? read_cached(remote, address, out, size)
+                         : read_afresh(remote, address, out, size);
+}
+
+int32_t remote_int(struct remote *remote, uint64_t address)
+{
+    int32_t value;
+
+    return remote_read(remote, address, &value, sizeof(value)) < 0 ? 0 : value;
 }
 
 uint64_t remote_word(struct remote *remote, uint64_t address)

@@ -5,14 +5,21 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Copies of pages, for a job that reads many small things which lie close together. */
+struct remote_cache;
+
+struct remote_cache *remote_cache_new(void);
+
 /*
  * One job's access to a process. The allowance bounds the job whatever cycles and sizes the target
- * presents: a read costs its bytes plus REMOTE_READ_COST_BYTES.
+ * presents: a read costs its bytes plus REMOTE_READ_COST_BYTES, or with a cache its bytes alone.
  */
 struct remote {
     pid_t pid; /* 0 for a process that is gone: every read fails */
     pid_t thread;
     size_t allowance_bytes;
+    struct remote_cache *cache; /* borrowed, and released with free(); may be NULL */
+    uint64_t deadline_ns;       /* if not 0, the allowance ends then */
 };
 
 #define REMOTE_READ_COST_BYTES 1024
@@ -22,11 +29,17 @@ static inline struct remote remote_of(pid_t pid, size_t allowance_bytes)
     return (struct remote){.pid = pid, .thread = pid, .allowance_bytes = allowance_bytes};
 }
 
+/* Makes the next reads see the process as it is now, and not what the cache has of it. */
+void remote_refresh(struct remote *remote);
+
 /* All or nothing. Returns -EFAULT, -ESRCH, -EACCES, or -E2BIG once the allowance is used up. */
 int remote_read(struct remote *remote, uint64_t address, void *out, size_t size);
 
 /* The 64 bits at `address`, or 0 if they cannot be read. */
 uint64_t remote_word(struct remote *remote, uint64_t address);
+
+/* The same for 32 bits. */
+int32_t remote_int(struct remote *remote, uint64_t address);
 
 /* Reads a C string that fits in `size` bytes, which is at most a page. */
 int remote_string(struct remote *remote, uint64_t address, char *out, size_t size);

@@ -149,6 +149,20 @@ struct python_build {
     struct python_offsets offsets;
 };
 
+/* From 3.7: the addresses of _PyRuntime, and of the state of an interpreter's collector. */
+static inline uint64_t python_runtime_state(const struct python_runtime *runtime)
+{
+    return runtime->interpreters - runtime->build->offsets.objects.runtime_interpreters;
+}
+
+static inline uint64_t python_collector(const struct python_runtime *runtime, uint64_t interpreter)
+{
+    const struct activity_layout *layout = &runtime->build->offsets.activity;
+
+    return layout->runtime_gc ? python_runtime_state(runtime) + layout->runtime_gc
+                              : interpreter + layout->interpreter_gc;
+}
+
 #define PYTHON_VERSION(major, minor) ((uint32_t)(major) << 24 | (uint32_t)(minor) << 16)
 
 /* Enough of _PyRuntime to hold its _Py_DebugOffsets. */

@@ -24,6 +24,14 @@ struct python_code {
 
 void python_code_release(struct python_code *code);
 
+/* The line of the instruction at `offset`; before the first one, that of the definition. */
+static inline int32_t python_code_line(const struct python_code *code, int32_t offset)
+{
+    if (offset < 0)
+        return code->first_line;
+    return code->lines ? line_index_find(code->lines, (uint32_t)offset) : 0;
+}
+
 /* A record as it came, with what is known of its process. */
 struct python_code_source {
     const struct python_runtime *runtime;

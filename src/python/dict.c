@@ -102,6 +102,13 @@ uint64_t python_dict_get(struct python_memory *memory, uint64_t dict, const char
     return find_key(&scan, key);
 }
 
+uint64_t python_module(struct python_memory *memory, uint64_t interpreter, const char *name)
+{
+    uint64_t modules = python_word(memory, interpreter, memory->objects->interpreter_modules);
+
+    return python_dict_get(memory, modules, name);
+}
+
 uint64_t python_plain_dict(struct python_memory *memory, uint64_t object)
 {
     uint64_t type = python_type_of(memory, object);

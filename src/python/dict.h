@@ -28,5 +28,8 @@ uint64_t dict_scan_value(const struct dict_scan *scan);
 uint64_t python_dict_get(struct python_memory *memory, uint64_t dict, const char *key);
 uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name);
 
+/* The interpreter's module of this name, if it has been imported. */
+uint64_t python_module(struct python_memory *memory, uint64_t interpreter, const char *name);
+
 /* The __dict__ of an object that keeps it at a fixed offset, as all do before 3.11. */
 uint64_t python_plain_dict(struct python_memory *memory, uint64_t object);

@@ -7,7 +7,9 @@
 
 #define MAX_TEXT_BYTES 4096
 #define MAX_COMPARED_BYTES 32
-#define DIGIT_BITS 30
+#define MAX_TYPE_NAME_BYTES 256
+#define MAX_BASES 64
+#define TYPE_ON_HEAP (1 << 9)
 
 /* The bits of a string's state, from string_kind_shift up. */
 #define STATE_WIDTH_MASK 7
@@ -28,6 +30,42 @@ void python_type_name(struct python_memory *memory, uint64_t type,
 
     if (remote_string(&memory->remote, address, name, PYTHON_TYPE_NAME_BYTES) < 0)
         name[0] = '\0';
+}
+
+bool python_is_exactly(struct python_memory *memory, uint64_t object, const char *type_name)
+{
+    uint64_t type = python_type_of(memory, object);
+    char name[PYTHON_TYPE_NAME_BYTES];
+
+    python_type_name(memory, type, name);
+    return strcmp(name, type_name) == 0 &&
+           !(python_word(memory, type, memory->objects->type_flags) & TYPE_ON_HEAP);
+}
+
+void python_append_type(struct python_memory *memory, uint64_t object, struct buffer *out)
+{
+    uint64_t type = python_type_of(memory, object);
+    char name[MAX_TYPE_NAME_BYTES];
+    const char *bare;
+
+    if (remote_string(&memory->remote, python_word(memory, type, memory->objects->type_name), name,
+                      sizeof(name)) < 0) {
+        buffer_puts(out, "[unknown]");
+        return;
+    }
+    bare = strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
+    text_append_valid(out, bare, strlen(bare));
+}
+
+bool python_derives(struct python_memory *memory, uint64_t type, uint64_t base)
+{
+    uint64_t mro[MAX_BASES];
+    size_t count = python_read_tuple(memory, python_word(memory, type, memory->objects->type_mro),
+                                     mro, ARRAY_SIZE(mro));
+
+    while (count > 0 && mro[count - 1] != base)
+        count--;
+    return count > 0;
 }
 
 static bool has_byte_strings(const struct layout *layout)
@@ -116,40 +154,67 @@ bool python_text_equals(struct python_memory *memory, uint64_t object, const cha
     return length == size && memcmp(copy + start, text, size) == 0;
 }
 
+uint64_t python_count_digits(struct python_memory *memory, uint64_t object, bool *negative)
+{
+    uint64_t size = python_word(memory, object, memory->objects->long_size);
+    unsigned tag_bits = memory->objects->long_tag_bits;
+
+    /* The sign is the tag's second bit, or else that of the size. */
+    *negative = tag_bits ? size & 2 : size >> 63;
+    return *negative && !tag_bits ? -size : size >> tag_bits;
+}
+
 int python_read_integer(struct python_memory *memory, uint64_t object, uint64_t *out)
 {
     const struct object_layout *objects = memory->objects;
     uint32_t digits[3] = {0};
     uint64_t size;
+    bool negative;
 
     if (has_byte_strings(memory->walk) && python_is(memory, object, FAMILY_SMALL_INT))
         return remote_read(&memory->remote, object + objects->object_bytes, out, 8);
     if (!python_is(memory, object, FAMILY_LONG))
         return -EINVAL;
-    size = python_word(memory, object, objects->long_size);
-    /* The tag's second bit is the sign. Without a tag, the size is negative and so too large. */
-    if (objects->long_tag_bits && (size & 2))
-        return -ERANGE;
-    size >>= objects->long_tag_bits;
-    if (size > ARRAY_SIZE(digits) ||
+    size = python_count_digits(memory, object, &negative);
+    if (negative || size > ARRAY_SIZE(digits) ||
         remote_read(&memory->remote, object + objects->long_digits, digits, size * 4) < 0 ||
-        digits[2] >> (64 - 2 * DIGIT_BITS))
+        digits[2] >> (64 - 2 * PYTHON_DIGIT_BITS))
         return -ERANGE;
-    *out = digits[0] | (uint64_t)digits[1] << DIGIT_BITS | (uint64_t)digits[2] << 2 * DIGIT_BITS;
+    *out = digits[0] | (uint64_t)digits[1] << PYTHON_DIGIT_BITS |
+           (uint64_t)digits[2] << 2 * PYTHON_DIGIT_BITS;
     return 0;
+}
+
+static size_t read_items(struct python_memory *memory, uint64_t object, uint64_t address,
+                         uint64_t *items, size_t max_count)
+{
+    uint64_t count = python_word(memory, object, memory->objects->object_size);
+
+    if (count > max_count)
+        count = max_count;
+    return remote_read(&memory->remote, address, items, count * 8) < 0 ? 0 : count;
+}
+
+size_t python_read_list(struct python_memory *memory, uint64_t object, uint64_t *items,
+                        size_t max_count)
+{
+    if (!python_is(memory, object, FAMILY_LIST))
+        return 0;
+    return read_items(memory, object, python_word(memory, object, memory->inspection->list_items),
+                      items, max_count);
 }
 
 size_t python_read_tuple(struct python_memory *memory, uint64_t object, uint64_t *items,
                          size_t max_count)
 {
-    uint64_t count;
-
     if (!python_is(memory, object, FAMILY_TUPLE))
         return 0;
-    count = python_word(memory, object, memory->objects->object_size);
-    if (count > max_count)
-        count = max_count;
-    if (remote_read(&memory->remote, object + memory->objects->tuple_items, items, count * 8) < 0)
-        return 0;
-    return count;
+    return read_items(memory, object, object + memory->objects->tuple_items, items, max_count);
+}
+
+char *python_copy_text(struct python_memory *memory, uint64_t object)
+{
+    auto_buffer struct buffer text = {0};
+
+    return python_read_text(memory, object, &text) < 0 ? NULL : strdup(buffer_string(&text));
 }

@@ -8,7 +8,7 @@
 #include "python/dict.h"
 
 #define MAX_INTERPRETERS 1024
-#define READ_ALLOWANCE_BYTES (256 << 20)
+#define READ_ALLOWANCE_BYTES (64 << 20)
 
 /* New interpreters go to the front of the list, so the main one is its last. */
 static uint64_t main_interpreter(struct python_memory *memory, uint64_t interpreters)
@@ -28,19 +28,15 @@ static uint64_t main_interpreter(struct python_memory *memory, uint64_t interpre
 static uint64_t find_active_threads(struct python_memory *memory, uint64_t interpreters)
 {
     uint64_t interpreter = main_interpreter(memory, interpreters);
-    uint64_t modules = python_word(memory, interpreter, memory->objects->interpreter_modules);
 
-    return python_attribute(memory, python_dict_get(memory, modules, "threading"), "_active");
+    return python_attribute(memory, python_module(memory, interpreter, "threading"), "_active");
 }
 
 static char *name_of(struct python_memory *memory, uint64_t thread)
 {
     const char *attribute = memory->walk->flags & LAYOUT_BYTE_STRINGS ? "_Thread__name" : "_name";
-    auto_buffer struct buffer name = {0};
 
-    if (python_read_text(memory, python_attribute(memory, thread, attribute), &name) < 0)
-        return NULL;
-    return take_ptr(name.data);
+    return python_copy_text(memory, python_attribute(memory, thread, attribute));
 }
 
 int python_thread_names(const struct python_runtime *runtime, pid_t pid, uint64_t *hint,
@@ -48,8 +44,10 @@ int python_thread_names(const struct python_runtime *runtime, pid_t pid, uint64_
 {
     struct python_memory memory = python_memory_of(runtime, pid, READ_ALLOWANCE_BYTES);
     auto_with(idmap_release) struct idmap objects = {0};
+    auto_free struct remote_cache *cache = remote_cache_new();
     struct dict_scan scan;
 
+    memory.remote.cache = cache;
     for (size_t i = 0; i < count; i++)
         threads[i].name = NULL;
     if (!python_is(&memory, *hint, FAMILY_DICT))

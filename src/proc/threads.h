@@ -1,0 +1,38 @@
+/* What the kernel tells of a process's threads: their IDs, state and system call. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct os_thread {
+    pid_t tid;              /* in our PID namespace */
+    pid_t inner_tid;        /* in its own */
+    char state;             /* the kernel's letter */
+    int call;               /* the number of the system call that it is blocked in, or -1 */
+    uint64_t call_argument; /* the first */
+};
+
+/* All zeroes is an empty list. */
+struct os_threads {
+    struct os_thread *items; /* by inner TID */
+    size_t count;
+};
+
+void os_threads_release(struct os_threads *threads);
+
+/* Fills an empty list. May block on the target. */
+int os_threads_read(pid_t pid, struct os_threads *out);
+
+const struct os_thread *os_threads_find(const struct os_threads *threads, pid_t inner_tid);
+
+/* A word such as "sleeping". */
+const char *os_thread_state(const struct os_thread *thread);
+
+#define OS_CALL_NAME_BYTES 24
+
+/* The name of its system call, or its number in `room`, or NULL if it is in none. */
+const char *os_thread_call(const struct os_thread *thread, char room[OS_CALL_NAME_BYTES]);
+
+/* The address of the futex that it waits on, or 0. */
+uint64_t os_thread_futex(const struct os_thread *thread);
