@@ -13,6 +13,13 @@ static const struct example record_examples[] = {
     {0},
 };
 
+static const struct example dump_examples[] = {
+    {"sudo pyspybpf dump --all --group", "what is stuck, and where"},
+    {"sudo pyspybpf dump -p 4211 --locals", "one process, with its variables"},
+    {"sudo pyspybpf dump --service shop --tasks --group", "where its asyncio tasks wait"},
+    {0},
+};
+
 static const struct example ps_examples[] = {
     {"sudo pyspybpf ps", "every Python process on the host"},
     {"sudo pyspybpf ps --namespace shop --json", "what `record --namespace shop` would choose"},
@@ -33,6 +40,15 @@ static const struct command commands[] = {
         .examples = record_examples,
         .check = record_check,
         .run = record_run,
+    },
+    {
+        .name = "dump",
+        .bit = COMMAND_DUMP,
+        .arguments = "[OPTION...] TARGET",
+        .summary = "show every thread's stack now, running or not",
+        .examples = dump_examples,
+        .check = dump_check,
+        .run = dump_run,
     },
     {
         .name = "ps",

@@ -12,6 +12,7 @@ enum command_bit {
     COMMAND_RECORD = 1 << 0,
     COMMAND_PS = 1 << 1,
     COMMAND_DOCTOR = 1 << 2,
+    COMMAND_DUMP = 1 << 3,
 };
 
 #define COMMAND_ANY (~0U)
@@ -43,6 +44,8 @@ const struct command *command_default(void);
 
 int record_check(struct options *options, struct error *error);
 int record_run(const struct options *options);
+int dump_check(struct options *options, struct error *error);
+int dump_run(const struct options *options);
 int ps_check(struct options *options, struct error *error);
 int ps_run(const struct options *options);
 int doctor_run(const struct options *options);

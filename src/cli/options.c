@@ -156,7 +156,7 @@ static int store_groups(void *field, const char *value, struct error *error)
 #define WHOLE 0 /* the field is all of struct options */
 
 /* The commands that take targets, that sample, and that write a profile. */
-#define TARGETING COMMAND_RECORD
+#define TARGETING (COMMAND_RECORD | COMMAND_DUMP)
 #define SELECTING (TARGETING | COMMAND_PS)
 #define SAMPLING COMMAND_RECORD
 #define WRITING COMMAND_RECORD
@@ -198,7 +198,7 @@ static const struct option_row sampling_rows[] = {
     {"allow-unsafe-kernel", 0, NULL, SAMPLING | COMMAND_DOCTOR, store_true,
      AT(capture.allow_unsafe_kernel),
      "sample although this kernel has a bug that can lock the host up"},
-    {"nonblocking", 0, NULL, SAMPLING, store_nothing, WHOLE,
+    {"nonblocking", 0, NULL, COMMAND_DUMP | SAMPLING, store_nothing, WHOLE,
      "accepted as in py-spy; targets are never paused"},
     {0},
 };
@@ -216,11 +216,18 @@ static const struct option_row output_rows[] = {
     {"function", 'F', NULL, WRITING, store_true, AT(function_lines),
      "give each function's first line, not the current one"},
     {"nolineno", 0, NULL, WRITING, store_true, AT(no_lines), "give no line numbers"},
-    {"full-filenames", 0, NULL, WRITING, store_true, AT(view.full_paths),
+    {"full-filenames", 0, NULL, COMMAND_DUMP | WRITING, store_true, AT(view.full_paths),
      "give absolute paths, not those from the top package down"},
     {"stats", 0, "FILE", SAMPLING, store_text, AT(stats_path),
      "write samples, losses and our own cost as JSON"},
-    {"json", 'j', NULL, COMMAND_PS | COMMAND_DOCTOR, store_true, AT(json), "print JSON, not text"},
+    {"locals", 'l', NULL, COMMAND_DUMP, store_true, AT(locals),
+     "show arguments and local variables, which may hold secrets"},
+    {"tasks", 0, NULL, COMMAND_DUMP, store_true, AT(tasks),
+     "also show asyncio tasks and suspended greenlets"},
+    {"group", 0, NULL, COMMAND_DUMP, store_true, AT(group),
+     "fold equal stacks across threads and processes"},
+    {"json", 'j', NULL, COMMAND_DUMP | COMMAND_PS | COMMAND_DOCTOR, store_true, AT(json),
+     "print JSON, not text"},
     {0},
 };
 

@@ -31,6 +31,7 @@ struct options {
     const struct format *format;
     const char *stats_path;
     bool json;
+    bool locals, tasks, group;
 
     struct profile_view view;
     bool group_by_given, threads, function_lines, no_lines;

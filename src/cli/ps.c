@@ -1,10 +1,8 @@
 /* The `ps` command: each Python process, and whether it can be profiled. */
-#include "base/log.h"
 #include "base/text.h"
-#include "capture/survey.h"
 #include "cli/options.h"
 #include "cli/print.h"
-#include "sampler/host.h"
+#include "cli/surveying.h"
 #include "ui/terminal.h"
 
 #define MAX_COLUMN_WIDTH 40 /* a longer cell pushes only its own row aside */
@@ -176,39 +174,14 @@ static bool print_as_table(const struct survey *survey)
     return print_text(&table);
 }
 
-static void tell_what_is_missing(const struct survey *survey, bool selects)
+static bool present(const struct options *options, const struct survey *survey)
 {
-    if (survey->barred_count > 0)
-        log_warning(
-            "we may not look at %zu of the processes. Run it as root, with sudo; in a "
-            "container, add CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE.",
-            survey->barred_count);
-    if (survey->failed_count > 0)
-        log_warning("reading %zu of the processes failed or timed out. See whether a mount hangs.",
-                    survey->failed_count);
-    if (survey->count == 0)
-        log_info(selects ? "no Python process matches." : "no Python process was found.");
+    return options->json ? print_as_json(survey) : print_as_table(survey);
 }
 
 int ps_run(const struct options *options)
 {
-    const struct selector_options *select = &options->capture.targets.select;
-    auto_with(selector_freep) struct selector *selector = NULL;
-    auto_with(survey_release) struct survey survey = {0};
-    struct host_finding finding;
-    struct error error;
-    bool printed;
+    const struct survey_request request = {.targets = &options->capture.targets};
 
-    host_check(HOST_PID_NAMESPACE, false, &finding);
-    if (!finding.ok) {
-        log_error("%s. %s", finding.detail, finding.remedy);
-        return EXIT_FAILURE;
-    }
-    if (selector_new(select, &selector, &error) < 0 || survey_take(selector, &survey, &error) < 0) {
-        log_error("%s", error.text);
-        return EXIT_FAILURE;
-    }
-    printed = options->json ? print_as_json(&survey) : print_as_table(&survey);
-    tell_what_is_missing(&survey, selector_options_any(select));
-    return printed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return surveying_run(options, &request, present);
 }
