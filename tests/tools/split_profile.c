@@ -1,0 +1,40 @@
+/*
+ * Encodes a saved profile as it would be pushed, for test_timeline_formats.py:
+ * split_profile FILE sentry|otlp|otlp-totals MAX_BYTES. It writes each piece after a uint32_t size.
+ */
+#include <err.h>
+#include <string.h>
+
+#include "format/input.h"
+#include "format/otlp.h"
+#include "format/sentry.h"
+
+static int take(void *context, const char *data, size_t size)
+{
+    fwrite(&(uint32_t){(uint32_t)size}, sizeof(uint32_t), 1, context);
+    fwrite(data, 1, size, context);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    auto_with(input_release) struct input input = {0};
+    auto_with(profile_freep) struct profile *profile = NULL;
+    struct sentry_session session = {.release = "shop@1.2", .environment = "staging"};
+    struct pieces pieces = {.take = take, .context = stdout};
+    struct error error;
+    int result;
+
+    if (argc != 4)
+        errx(2, "give a file, an encoding and a size");
+    if (input_open(&input, argv[1], &error) < 0 || input_read(&input, &profile, &error) < 0)
+        errx(1, "%s", error.text);
+    pieces.max_bytes = strtoull(argv[3], NULL, 10);
+    if (strcmp(argv[2], "sentry") == 0)
+        result = sentry_new_id(session.profiler_id) ?: sentry_encode(profile, &session, &pieces);
+    else
+        result = otlp_encode(profile, strcmp(argv[2], "otlp") == 0, &pieces);
+    if (result < 0)
+        warnx("%s", strerror(-result));
+    return result < 0;
+}
