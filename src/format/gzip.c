@@ -35,6 +35,11 @@ void gzip_free(struct gzip *gzip)
     free(gzip);
 }
 
+void gzip_favour_speed(struct gzip *gzip)
+{
+    deflateParams(&gzip->stream, Z_BEST_SPEED, Z_DEFAULT_STRATEGY);
+}
+
 static void compress_held(struct gzip *gzip, int flush)
 {
     unsigned char packed[BLOCK_BYTES];

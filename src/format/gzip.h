@@ -12,6 +12,9 @@ int gzip_new(FILE *file, struct gzip **out);
 void gzip_free(struct gzip *gzip);
 DEFINE_CLEANUP(struct gzip, gzip_free)
 
+/* Takes less time, for a somewhat larger file. Call it before writing. */
+void gzip_favour_speed(struct gzip *gzip);
+
 /* Has the form of a protobuf sink. A failure to write shows in the file's error flag. */
 void gzip_write(void *context, const void *data, size_t size);
 

@@ -99,7 +99,7 @@ static int take_function(struct reader *reader, uint64_t id)
         if (function.kind >= PROFILE_KIND_COUNT)
             function.kind = PROFILE_PYTHON;
     }
-    if (function.name == 0) {
+    if (function.name == 0 && function.module == 0) {
         function.name =
             take_string(reader, at[PPROF_FUNCTION_NAME] ?: at[PPROF_FUNCTION_SYSTEM_NAME], &result);
         if (result >= 0)

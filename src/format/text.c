@@ -1,11 +1,13 @@
 /* The text summary, for people: totals, then the hottest groups, functions and lines. */
+#include "format/text.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "format/format.h"
+#include "profile/comparison.h"
 #include "profile/describe.h"
 #include "profile/ranking.h"
 #include "profile/reader.h"
@@ -17,7 +19,7 @@
 struct summary {
     const struct profile *profile;
     const struct format_target *target;
-    size_t value_index; /* the last value type, which pprof's viewers show too */
+    size_t value_index;
     bool is_time;
     int64_t total;
     struct buffer text;
@@ -63,6 +65,11 @@ static void append_totals(struct summary *summary)
         if (header->duration_ns != 0)
             buffer_printf(text, ", %.2f cores on average",
                           (double)summary->total / (double)header->duration_ns);
+    } else if (!summary->is_time && summary->value_index != 0) {
+        buffer_printf(text, "; %" PRId64 " ", summary->total);
+        append_string(summary, header->value_types[summary->value_index].unit);
+        buffer_puts(text, " of ");
+        append_string(summary, header->value_types[summary->value_index].type);
     }
     buffer_putc(text, '\n');
 }
@@ -76,24 +83,12 @@ static void append_amount(struct summary *summary, int64_t value)
         buffer_printf(&summary->text, "%9" PRId64 "  ", value);
 }
 
-/* It recurses once for each key of --group-by. */
-static void append_groups(struct summary *summary, uint32_t id)
-{
-    const struct profile_stack *stack = profile_get_stack(summary->profile, id);
-
-    if (stack->caller != 0) {
-        append_groups(summary, stack->caller);
-        buffer_putc(&summary->text, ' ');
-    }
-    append_string(summary, profile_frame_function(summary->profile, stack->frame)->name);
-}
-
 static void append_row(struct summary *summary, enum ranking_subject subject,
                        const struct ranking_row *row)
 {
     append_amount(summary, row->own);
     if (subject == RANKING_GROUPS) {
-        append_groups(summary, row->id);
+        profile_describe_groups(summary->profile, row->id, &summary->text);
     } else if (subject == RANKING_FUNCTIONS) {
         append_amount(summary, row->total);
         profile_describe(summary->profile, row->id, 0, &summary->text);
@@ -160,17 +155,19 @@ static bool has_lines(const struct profile *profile)
 int format_write_text(const struct profile *profile, const struct format_target *target)
 {
     const struct profile_header *header = profile_get_header(profile);
-    size_t last = header->value_count - 1;
-    const char *unit = profile_get_string(profile, header->value_types[last].unit);
+    size_t shown = profile_shown_value(profile);
+    const char *unit = profile_get_string(profile, header->value_types[shown].unit);
     auto_with(summary_release) struct summary summary = {
         .profile = profile,
         .target = target,
-        .value_index = last,
+        .value_index = shown,
         .is_time = strcmp(unit, "nanoseconds") == 0,
-        .total = profile_total(profile, last),
+        .total = profile_total(profile, shown),
     };
     int result = 0;
 
+    if (profile_is_comparison(profile))
+        return text_write_comparison(profile, target);
     append_totals(&summary);
     if (summary.total != 0) {
         result = append_table(&summary, RANKING_GROUPS);

@@ -26,3 +26,15 @@ void profile_describe(const struct profile *profile, uint32_t function, int32_t 
         buffer_printf(out, ":%d", line);
     buffer_putc(out, ')');
 }
+
+/* It recurses once for each key of --group-by. */
+void profile_describe_groups(const struct profile *profile, uint32_t stack, struct buffer *out)
+{
+    uint32_t caller = profile_get_stack(profile, stack)->caller;
+
+    if (caller != 0) {
+        profile_describe_groups(profile, caller, out);
+        buffer_putc(out, ' ');
+    }
+    profile_describe(profile, profile_stack_function(profile, stack), 0, out);
+}

@@ -7,3 +7,6 @@
 /* Appends `Cart.total (shop/cart.py:41)`: without the line if it is 0, and of a marker the name. */
 void profile_describe(const struct profile *profile, uint32_t function, int32_t line,
                       struct buffer *out);
+
+/* Appends a stack of group frames: `[service shop] [process 7]`. */
+void profile_describe_groups(const struct profile *profile, uint32_t stack, struct buffer *out);
