@@ -50,8 +50,8 @@ static json_t *frame_as_json(const struct writer *writer, const struct python_fr
         function ? function->bare_name : marker, "filename", code ? code->path : "", "module",
         "short_filename", code ? code->short_path : NULL, "line", frame->line, "locals",
         writer->options->locals ? locals_as_json(&frame->locals) : json_null(), "is_entry",
-        frame->is_entry || frame->above_shim, "is_shim_entry", frame->above_shim || is_root,
-        "qualname", code ? code->name : marker, "python_module", code ? code->module : NULL);
+        frame->is_entry, "is_shim_entry", frame->above_shim || is_root, "qualname",
+        code ? code->name : marker, "python_module", code ? code->module : NULL);
 }
 
 static json_t *stack_as_json(const struct writer *writer, const struct python_stack *stack)

@@ -6,14 +6,15 @@ import re
 import sys
 from pathlib import Path
 
-from bench import accuracy, cost, crowd, footprint, peers
+from bench import accuracy, cost, crowd, dumping, footprint, peers
 from bench.report import Report
 from support.paths import AUSTIN, PY_SPY
 from support.pythons import MATRIX
 
 PARTS = {part.__name__: part for part in [
     cost.walk, cost.cost, cost.timer, footprint.memory, footprint.cpus, footprint.start,
-    footprint.lines, footprint.allocations, accuracy.accuracy, accuracy.short, crowd.crowd]}
+    footprint.lines, footprint.allocations, accuracy.accuracy, accuracy.short, crowd.crowd,
+    dumping.dump]}
 
 
 def parse_options():

@@ -1,0 +1,116 @@
+"""Parked asyncio tasks or greenlets, and the interpreter's own account of them."""
+
+import sys
+import threading
+
+from harness import pause
+
+KIND, COUNT = sys.argv[1], int(sys.argv[2])
+
+
+def describe(frame):
+    return [frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno]
+
+
+def await_chain(awaitable):
+    frames = []
+    while frame := getattr(awaitable, "cr_frame", None) or getattr(awaitable, "gi_frame", None):
+        frames.insert(0, describe(frame))
+        awaitable = getattr(awaitable, "cr_await", None) or getattr(awaitable, "gi_yieldfrom", None)
+    return frames
+
+
+class Reply:
+    def __init__(self, event):
+        self.event = event
+
+    def __await__(self):
+        yield from self.event.wait().__await__()
+
+
+async def rows(event):
+    yield await event.wait()
+
+
+async def wrapped(event):
+    await Reply(event)
+
+
+async def streamed(event):
+    async for _ in rows(event):
+        pass
+
+
+async def fetch(event, number):
+    await (event.wait() if number % 2 else asyncio.sleep(3600))
+
+
+async def handle(event, number):
+    await fetch(event, number)
+
+
+async def supervise(*tasks):
+    await asyncio.gather(*tasks)
+
+
+async def serve():
+    event = asyncio.Event()
+    tasks = [asyncio.create_task(handle(event, n), name=f"request-{n}") for n in range(COUNT)]
+    tasks += [asyncio.create_task(supervise(*tasks[:2]), name="supervisor"),
+              asyncio.create_task(handle(event, 1)),
+              asyncio.tasks._PyTask(handle(event, 1), name="pure")]
+    others = [asyncio.create_task(each(event), name=each.__name__) for each in (wrapped, streamed)]
+    others.append(asyncio.create_task(asyncio.sleep(0), name="done"))
+    await asyncio.sleep(0.05)
+    tasks.append(asyncio.create_task(handle(event, 0), name="unstarted"))
+    asyncio.current_task().set_name("serve")
+    chains = [await_chain(task.get_coro()) for task in tasks]
+    # The default name is asked for only afterwards, since from 3.12 asking makes it a string.
+    pause()
+    pause(chains={task.get_name(): chain for task, chain in zip(tasks, chains)})
+
+
+def wait_for_work(number):
+    gevent.sleep(3600) if number % 2 else gevent.event.Event().wait()
+
+
+def worker(number):
+    list(map(wait_for_work, [number]))
+
+
+def spawn_workers(prefix, stacks):
+    workers = [gevent.spawn(worker, number) for number in range(COUNT)]
+    gevent.sleep(0.05)
+    for number, greenlet in enumerate(workers):
+        greenlet.name = f"{prefix}-{number}"
+        frame, stacks[greenlet.name] = greenlet.gr_frame, []
+        while frame:
+            stacks[greenlet.name].append(describe(frame))
+            frame = frame.f_back
+    return workers
+
+
+def serve_greenlets():
+    def aside():
+        workers = spawn_workers("aside", stacks)
+        ready.set()
+        gevent.joinall(workers)
+
+    stacks, ready = {}, threading.Event()
+    threading.Thread(target=aside, name="aside", daemon=True).start()
+    ready.wait()
+    workers = spawn_workers("MainThread", stacks)
+    pause()
+    pause(stacks=stacks, count=len(workers))
+
+
+if KIND == "gevent":
+    import gevent
+    import gevent.event
+
+    serve_greenlets()
+else:
+    import asyncio
+
+    loop = __import__(KIND).new_event_loop()
+    threading.Thread(target=loop.run_until_complete, args=[serve()], name="loop").start()
