@@ -10,6 +10,8 @@
 #include "base/text.h"
 
 static enum log_level threshold = LOG_LEVEL_INFO;
+static bool (*diversion)(void *context, const char *line);
+static void *diversion_context;
 
 void log_set_level(enum log_level level)
 {
@@ -19,6 +21,17 @@ void log_set_level(enum log_level level)
 bool log_enabled(enum log_level level)
 {
     return level <= threshold;
+}
+
+void log_divert(bool (*sink)(void *context, const char *line), void *context)
+{
+    diversion = sink;
+    diversion_context = context;
+}
+
+void log_write_line(const char *line)
+{
+    fprintf(stderr, "%spyspybpf: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", line);
 }
 
 void log_message(enum log_level level, const char *format, ...)
@@ -34,7 +47,10 @@ void log_message(enum log_level level, const char *format, ...)
     vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
 
+    buffer_puts(&line, prefixes[level]);
     text_append_printable(&line, message, strlen(message));
-    fprintf(stderr, "%spyspybpf: %s%s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", prefixes[level],
-            line.failed ? "out of memory" : buffer_string(&line));
+    if (line.failed)
+        log_write_line("out of memory");
+    else if (!diversion || !diversion(diversion_context, buffer_string(&line)))
+        log_write_line(buffer_string(&line));
 }

@@ -46,7 +46,8 @@ void messages_announce(const struct options *options)
     log_info("sampling %s", buffer_string(&line));
 }
 
-static const char *why_no_samples(const struct options *options, const struct capture_stats *stats)
+const char *messages_why_no_samples(const struct options *options,
+                                    const struct capture_stats *stats)
 {
     const struct targets *targets = &options->capture.targets;
 
@@ -93,7 +94,7 @@ void messages_conclude(const struct options *options, const struct capture_stats
     auto_buffer struct buffer line = {0};
 
     if (stats->samples == 0)
-        log_warning("no samples: %s", why_no_samples(options, stats));
+        log_warning("no samples: %s", messages_why_no_samples(options, stats));
     if (stats->processes_dropped != 0)
         log_warning("%" PRIu64 " processes were not followed, since the table of processes was "
                     "full. Narrow the targets.",
