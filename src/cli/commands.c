@@ -31,6 +31,20 @@ static const struct example doctor_examples[] = {
     {0},
 };
 
+static const struct example report_examples[] = {
+    {"pyspybpf report web.pb.gz -o web.html", "a saved profile as a flame graph"},
+    {"pyspybpf report *.pb.gz --where service=shop", "one service, from many profiles"},
+    {"pyspybpf report web.pb.gz --since 03:10 --until 03:15", "five minutes of a timeline"},
+    {0},
+};
+
+static const struct example diff_examples[] = {
+    {"pyspybpf diff before.pb.gz after.pb.gz", "which functions got slower or faster"},
+    {"pyspybpf diff before.pb.gz after.pb.gz -o change.html", "the same as a flame graph"},
+    {"pyspybpf diff before.pb.gz after.pb.gz -o delta.pb.gz", "the exact delta, for other tools"},
+    {0},
+};
+
 static const struct command commands[] = {
     {
         .name = "record",
@@ -66,6 +80,24 @@ static const struct command commands[] = {
         .summary = "check that this host can be profiled, and give the remedy for each obstacle",
         .examples = doctor_examples,
         .run = doctor_run,
+    },
+    {
+        .name = "report",
+        .bit = COMMAND_REPORT,
+        .arguments = "[OPTION...] INPUT...",
+        .summary = "merge, slice, filter and convert saved profiles",
+        .examples = report_examples,
+        .check = report_check,
+        .run = report_run,
+    },
+    {
+        .name = "diff",
+        .bit = COMMAND_DIFF,
+        .arguments = "[OPTION...] OLD NEW",
+        .summary = "show what changed between two saved profiles",
+        .examples = diff_examples,
+        .check = diff_check,
+        .run = diff_run,
     },
 };
 

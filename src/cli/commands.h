@@ -13,9 +13,13 @@ enum command_bit {
     COMMAND_PS = 1 << 1,
     COMMAND_DOCTOR = 1 << 2,
     COMMAND_DUMP = 1 << 3,
+    COMMAND_REPORT = 1 << 4,
+    COMMAND_DIFF = 1 << 5,
 };
 
 #define COMMAND_ANY (~0U)
+/* Those whose arguments are saved profiles. */
+#define COMMAND_READING (COMMAND_REPORT | COMMAND_DIFF)
 
 struct options;
 
@@ -49,3 +53,7 @@ int dump_run(const struct options *options);
 int ps_check(struct options *options, struct error *error);
 int ps_run(const struct options *options);
 int doctor_run(const struct options *options);
+int report_check(struct options *options, struct error *error);
+int report_run(const struct options *options);
+int diff_check(struct options *options, struct error *error);
+int diff_run(const struct options *options);

@@ -11,6 +11,16 @@
 void options_release(struct options *options)
 {
     free(options->pids.pids);
+    free(options->inputs.words);
+    free(options->query.where.words);
+}
+
+int word_list_add(struct word_list *list, const char *word, struct error *error)
+{
+    if (array_reserve(list->words, list->capacity, list->count + 1) < 0)
+        return error_no_memory(error);
+    list->words[list->count++] = word;
+    return 0;
 }
 
 static int store_true(void *field, const char *value, struct error *error)
@@ -95,6 +105,13 @@ static int store_pids(void *field, const char *value, struct error *error)
     return 0;
 }
 
+static int store_condition(void *field, const char *value, struct error *error)
+{
+    if (value[0] == '=' || !strchr(value, '='))
+        return error_set(error, -EINVAL, "give a label and its value, as in service=shop.");
+    return word_list_add(field, value, error);
+}
+
 static int store_output(void *field, const char *value, struct error *error)
 {
     struct options *options = field;
@@ -159,7 +176,7 @@ static int store_groups(void *field, const char *value, struct error *error)
 #define TARGETING (COMMAND_RECORD | COMMAND_DUMP)
 #define SELECTING (TARGETING | COMMAND_PS)
 #define SAMPLING COMMAND_RECORD
-#define WRITING COMMAND_RECORD
+#define WRITING (COMMAND_RECORD | COMMAND_READING)
 
 static const struct option_row target_rows[] = {
     {"all", 0, NULL, TARGETING, store_true, AT(capture.targets.all),
@@ -203,6 +220,22 @@ static const struct option_row sampling_rows[] = {
     {0},
 };
 
+static const struct option_row query_rows[] = {
+    {"since", 0, "T", COMMAND_READING, store_text, AT(query.since),
+     "samples from this time: 10m (ago), 03:10 (local) or RFC 3339"},
+    {"until", 0, "T", COMMAND_READING, store_text, AT(query.until), "samples before this time"},
+    {"base-since", 0, "T", COMMAND_DIFF, store_text, AT(query.base_since),
+     "the start of OLD's range, if it is not NEW's"},
+    {"base-until", 0, "T", COMMAND_DIFF, store_text, AT(query.base_until), "and its end"},
+    {"where", 0, "KEY=VALUE", COMMAND_READING, store_condition, AT(query.where),
+     "samples with this label; repeat it for more keys, or for other values of one"},
+    {"focus", 0, "REGEX", COMMAND_READING, store_text, AT(query.focus),
+     "stacks through a function that matches"},
+    {"sample-type", 0, "TYPE", COMMAND_READING, store_text, AT(query.sample_type),
+     "only this value of each sample, such as cpu or inuse_space"},
+    {0},
+};
+
 static const struct option_row output_rows[] = {
     {"output", 'o', "FILE", WRITING, store_output, WHOLE,
      "write the profile here; repeatable; - is standard output (default: the text summary on "
@@ -211,7 +244,7 @@ static const struct option_row output_rows[] = {
      "the format of the one output (default: by its ending)"},
     {"group-by", 0, "KEY,...", WRITING, store_groups, WHOLE,
      "root frames: service, pod, container, process, thread, or none (default: none for one "
-     "plain -p, else service)"},
+     "plain -p, as saved for a saved profile, else service)"},
     {"threads", 't', NULL, WRITING, store_true, AT(threads), "also group by thread"},
     {"function", 'F', NULL, WRITING, store_true, AT(function_lines),
      "give each function's first line, not the current one"},
@@ -240,9 +273,6 @@ static const struct option_row general_rows[] = {
 };
 
 const struct option_section option_sections[] = {
-    {"Targets", target_rows},
-    {"Sampling", sampling_rows},
-    {"Output", output_rows},
-    {"General", general_rows},
-    {0},
+    {"Targets", target_rows}, {"Sampling", sampling_rows}, {"Choosing samples", query_rows},
+    {"Output", output_rows},  {"General", general_rows},   {0},
 };

@@ -7,9 +7,26 @@
 #include "cli/commands.h"
 #include "format/format.h"
 #include "proc/process.h"
+#include "profile/filter.h"
 #include "profile/view.h"
 
 #define OPTIONS_MAX_OUTPUTS 16
+
+struct word_list {
+    const char **words;
+    size_t count, capacity;
+};
+
+/* Returns 0 or -ENOMEM. */
+int word_list_add(struct word_list *list, const char *word, struct error *error);
+
+/* What to take of saved profiles. */
+struct query_options {
+    const char *since, *until, *base_since, *base_until;
+    struct time_range range, base_range; /* what those four mean */
+    struct word_list where;
+    const char *focus, *sample_type;
+};
 
 struct options {
     const struct command *command;
@@ -32,6 +49,9 @@ struct options {
     const char *stats_path;
     bool json;
     bool locals, tasks, group;
+
+    struct word_list inputs;
+    struct query_options query;
 
     struct profile_view view;
     bool group_by_given, threads, function_lines, no_lines;

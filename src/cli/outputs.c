@@ -87,14 +87,12 @@ static void rescue(const struct outputs *outputs, const struct profile *profile)
         log_error("the profile was saved as %s instead.", path);
 }
 
-static bool save_one(const struct destination *destination, const struct formatted *formatted)
+bool outputs_save(const struct outputs *outputs, size_t index,
+                  int (*fill)(FILE *file, const void *subject), const void *subject)
 {
-    const struct format *format = formatted->format;
-    const char *obstacle = format->obstacle ? format->obstacle(formatted->profile) : NULL;
+    const struct destination *destination = &outputs->destinations[index];
     struct error error;
-    int result = obstacle
-                     ? error_set(&error, -EINVAL, "cannot write %s: %s", format->name, obstacle)
-                     : destination_write(destination, fill_profile, formatted, &error);
+    int result = destination_write(destination, fill, subject, &error);
 
     if (result == 0 && destination->name)
         log_info("wrote %s", destination->path);
@@ -105,20 +103,38 @@ static bool save_one(const struct destination *destination, const struct formatt
     return false;
 }
 
-bool outputs_save_profile(const struct outputs *outputs, const struct profile *profile)
+static bool save_formatted(const struct outputs *outputs, size_t index,
+                           const struct profile *profile)
+{
+    const struct format *format = outputs->options->outputs[index].format;
+    const char *obstacle = format->obstacle ? format->obstacle(profile) : NULL;
+
+    if (!obstacle)
+        return outputs_save(outputs, index, fill_profile, &(struct formatted){profile, format});
+    log_error("cannot write %s: %s", format->name, obstacle);
+    return false;
+}
+
+bool outputs_save_view(const struct outputs *outputs, const struct profile *profile,
+                       const struct profile_view *view, bool (*takes)(const struct format *format))
 {
     const struct options *options = outputs->options;
     auto_with(profile_freep) struct profile *viewed = NULL;
-    bool saved = profile_view_apply(&options->view, profile, &viewed) == 0;
+    bool saved = profile_view_apply(view, profile, &viewed) == 0;
 
     if (!saved)
         log_error("out of memory while preparing the outputs.");
     for (size_t i = 0; viewed && i < options->output_count; i++) {
-        const struct formatted formatted = {viewed, options->outputs[i].format};
-
-        if (!save_one(&outputs->destinations[i], &formatted))
-            saved = false;
+        if (!takes || takes(options->outputs[i].format))
+            saved &= save_formatted(outputs, i, viewed);
     }
+    return saved;
+}
+
+bool outputs_save_profile(const struct outputs *outputs, const struct profile *profile)
+{
+    bool saved = outputs_save_view(outputs, profile, &outputs->options->view, NULL);
+
     if (!saved)
         rescue(outputs, profile);
     return saved;

@@ -24,5 +24,13 @@ void outputs_release(struct outputs *outputs);
  */
 bool outputs_save_profile(const struct outputs *outputs, const struct profile *profile);
 
+/* The same with no such copy, for the outputs whose format `takes` accepts; NULL accepts all. */
+bool outputs_save_view(const struct outputs *outputs, const struct profile *profile,
+                       const struct profile_view *view, bool (*takes)(const struct format *format));
+
+/* Writes what `fill` makes to one output, and tells the user how that went. */
+bool outputs_save(const struct outputs *outputs, size_t index,
+                  int (*fill)(FILE *file, const void *subject), const void *subject);
+
 /* Where --stats goes, or NULL. */
 const struct destination *outputs_stats_destination(const struct outputs *outputs);

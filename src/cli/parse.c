@@ -189,6 +189,7 @@ int options_parse(char **argv, struct options *options, struct error *error)
     struct parser parser = {argv[0] ? argv + 1 : argv, options, error};
     const char *first = first_argument(parser.rest);
     const struct command *named = first ? command_find(first) : NULL;
+    bool takes_inputs = named && (named->bit & COMMAND_READING), only_inputs = false;
     int result = 0;
 
     options->command = named ? named : command_default();
@@ -199,7 +200,11 @@ int options_parse(char **argv, struct options *options, struct error *error)
     while (result == 0 && *parser.rest) {
         const char *word = *parser.rest++;
 
-        if (text_after(word, "--"))
+        if (takes_inputs && word != first && (only_inputs || word[0] != '-' || !word[1]))
+            result = word_list_add(&options->inputs, word, error);
+        else if (takes_inputs && strcmp(word, "--") == 0)
+            only_inputs = true;
+        else if (text_after(word, "--"))
             result = parse_long(&parser, word + 2);
         else if (word[0] == '-' && word[1])
             result = parse_short(&parser, word + 1);
