@@ -13,6 +13,12 @@ static const struct example record_examples[] = {
     {0},
 };
 
+static const struct example top_examples[] = {
+    {"sudo pyspybpf --all", "every Python process on the host; press ? for the keys"},
+    {"sudo pyspybpf top -p 4211 -s", "a server and its workers"},
+    {0},
+};
+
 static const struct example dump_examples[] = {
     {"sudo pyspybpf dump --all --group", "what is stuck, and where"},
     {"sudo pyspybpf dump -p 4211 --locals", "one process, with its variables"},
@@ -54,6 +60,15 @@ static const struct command commands[] = {
         .examples = record_examples,
         .check = record_check,
         .run = record_run,
+    },
+    {
+        .name = "top",
+        .bit = COMMAND_TOP,
+        .arguments = "[OPTION...] TARGET",
+        .summary = "show the hottest services, functions and lines, live",
+        .examples = top_examples,
+        .check = top_check_options,
+        .run = top_run,
     },
     {
         .name = "dump",

@@ -15,6 +15,7 @@ enum command_bit {
     COMMAND_DUMP = 1 << 3,
     COMMAND_REPORT = 1 << 4,
     COMMAND_DIFF = 1 << 5,
+    COMMAND_TOP = 1 << 6,
 };
 
 #define COMMAND_ANY (~0U)
@@ -43,11 +44,13 @@ struct command {
 /* The commands in turn, then NULL. */
 const struct command *command_at(size_t index);
 const struct command *command_find(const char *name);
-/* The one that runs when none is named. */
+/* The one that runs when none is named, unless the parser finds that `top` is meant. */
 const struct command *command_default(void);
 
 int record_check(struct options *options, struct error *error);
 int record_run(const struct options *options);
+int top_check_options(struct options *options, struct error *error);
+int top_run(const struct options *options);
 int dump_check(struct options *options, struct error *error);
 int dump_run(const struct options *options);
 int ps_check(struct options *options, struct error *error);

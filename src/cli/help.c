@@ -36,7 +36,10 @@ static void print_commands(FILE *file)
     fputs("\nCommands:\n", file);
     for (size_t i = 0; (command = command_at(i)); i++)
         print_wrapped(file, fprintf(file, "  %s", command->name), NAME_COLUMNS, command->summary);
-    fprintf(file, "\nWith no command it is %s, whose options follow.\n", command_default()->name);
+    fprintf(file,
+            "\nWith no command it is %s, whose options follow; on a terminal, and without\n-o, -f "
+            "or -d, it is top.\n",
+            command_default()->name);
     fputs("'pyspybpf COMMAND --help' describes any command.\n", file);
 }
 

@@ -61,6 +61,14 @@ static int store_duration(void *field, const char *value, struct error *error)
     return 0;
 }
 
+static int store_run_length(void *field, const char *value, struct error *error)
+{
+    struct options *options = field;
+
+    options->duration_given = true;
+    return store_duration(&options->duration_ns, value, error);
+}
+
 static int store_count(uint32_t *field, const char *value, uint32_t max, struct error *error)
 {
     if (value_parse_count(value, strlen(value), max, field) < 0)
@@ -173,9 +181,9 @@ static int store_groups(void *field, const char *value, struct error *error)
 #define WHOLE 0 /* the field is all of struct options */
 
 /* The commands that take targets, that sample, and that write a profile. */
-#define TARGETING (COMMAND_RECORD | COMMAND_DUMP)
+#define TARGETING (COMMAND_RECORD | COMMAND_DUMP | COMMAND_TOP)
 #define SELECTING (TARGETING | COMMAND_PS)
-#define SAMPLING COMMAND_RECORD
+#define SAMPLING (COMMAND_RECORD | COMMAND_TOP)
 #define WRITING (COMMAND_RECORD | COMMAND_READING)
 
 static const struct option_row target_rows[] = {
@@ -204,13 +212,13 @@ static const struct option_row target_rows[] = {
 };
 
 static const struct option_row sampling_rows[] = {
-    {"duration", 'd', "T", SAMPLING, store_duration, AT(duration_ns),
+    {"duration", 'd', "T", SAMPLING, store_run_length, WHOLE,
      "stop after 30, 30s, 500ms, 5m or 2h (default: unlimited)"},
     {"rate", 'r', "HZ", SAMPLING, store_rate, AT(capture.rate_hz),
      "samples a second on each CPU, 1 to 10000 (default: 99)"},
     {"max-depth", 0, "N", SAMPLING, store_depth, AT(capture.max_depth),
      "frames kept from the leaf end, 1 to 1024 (default: 1024)"},
-    {"timeline", 0, NULL, SAMPLING, store_true, AT(capture.timeline),
+    {"timeline", 0, NULL, SAMPLING & ~COMMAND_TOP, store_true, AT(capture.timeline),
      "keep each sample's time; speedscope, chrometrace and sentry imply it"},
     {"allow-unsafe-kernel", 0, NULL, SAMPLING | COMMAND_DOCTOR, store_true,
      AT(capture.allow_unsafe_kernel),
@@ -242,15 +250,15 @@ static const struct option_row output_rows[] = {
      "standard output)"},
     {"format", 'f', "FORMAT", WRITING, store_format, AT(format),
      "the format of the one output (default: by its ending)"},
-    {"group-by", 0, "KEY,...", WRITING, store_groups, WHOLE,
+    {"group-by", 0, "KEY,...", COMMAND_TOP | WRITING, store_groups, WHOLE,
      "root frames: service, pod, container, process, thread, or none (default: none for one "
      "plain -p, as saved for a saved profile, else service)"},
-    {"threads", 't', NULL, WRITING, store_true, AT(threads), "also group by thread"},
-    {"function", 'F', NULL, WRITING, store_true, AT(function_lines),
+    {"threads", 't', NULL, COMMAND_TOP | WRITING, store_true, AT(threads), "also group by thread"},
+    {"function", 'F', NULL, COMMAND_TOP | WRITING, store_true, AT(function_lines),
      "give each function's first line, not the current one"},
-    {"nolineno", 0, NULL, WRITING, store_true, AT(no_lines), "give no line numbers"},
-    {"full-filenames", 0, NULL, COMMAND_DUMP | WRITING, store_true, AT(view.full_paths),
-     "give absolute paths, not those from the top package down"},
+    {"nolineno", 0, NULL, COMMAND_TOP | WRITING, store_true, AT(no_lines), "give no line numbers"},
+    {"full-filenames", 0, NULL, COMMAND_TOP | COMMAND_DUMP | WRITING, store_true,
+     AT(view.full_paths), "give absolute paths, not those from the top package down"},
     {"stats", 0, "FILE", SAMPLING, store_text, AT(stats_path),
      "write samples, losses and our own cost as JSON"},
     {"locals", 'l', NULL, COMMAND_DUMP, store_true, AT(locals),

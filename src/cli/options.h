@@ -39,6 +39,7 @@ struct options {
     struct pid_list pids;
     char **program;       /* the words after `--`, ending with NULL; or NULL */
     uint64_t duration_ns; /* 0 for unlimited */
+    bool duration_given;
 
     struct output_request {
         const char *path; /* "-" is standard output */

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/options.h"
+#include "ui/terminal.h"
 
 #define DEFAULT_RATE_HZ 99
 /* Keeps the remedy in a message however long the word that it quotes. */
@@ -215,5 +216,8 @@ int options_parse(char **argv, struct options *options, struct error *error)
         return result;
     if (options->quiet && options->verbose)
         return error_set(error, -EINVAL, "--quiet and --verbose contradict each other. Give one.");
+    if (!named && options->output_count == 0 && !options->format && !options->duration_given &&
+        terminal_is_capable(STDOUT_FILENO))
+        options->command = command_find("top");
     return options->command->check ? options->command->check(options, error) : 0;
 }

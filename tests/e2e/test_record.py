@@ -249,8 +249,8 @@ def test_progress_is_for_terminals(lab, target):
 
 
 def test_colour_is_for_terminals(lab, python):
-    assert "\x1b[1m" in on_terminal(lab, "-r", 999, *job(python))
-    assert "\x1b[1m" not in on_terminal(lab, "-r", 999, *job(python), NO_COLOR="1")
+    assert "\x1b[1m" in on_terminal(lab, "record", "-r", 999, *job(python))
+    assert "\x1b[1m" not in on_terminal(lab, "record", "-r", 999, *job(python), NO_COLOR="1")
 
 
 def test_a_terminal_gets_no_binary(lab):
