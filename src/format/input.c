@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "format/format.h"
 #include "format/gzip.h"
+#include "format/pprof_legacy.h"
 #include "format/readers.h"
 
 #define SNIFF_BYTES 4096
@@ -132,6 +133,13 @@ static int classify(struct input *input, const char *path, struct error *error)
         (!is_binary(&input->bytes) && !(named == format_by_name("pprof") && input->bytes.size < 8)))
         return 0;
     input->is_pprof = true;
+    if (pprof_is_legacy(&input->bytes)) {
+        int result = pprof_convert_legacy(&input->bytes, &input->spare, error);
+
+        if (result < 0)
+            return result;
+        take_spare(input);
+    }
     return pprof_index_build(&input->index, input->bytes.data, input->bytes.size, error);
 }
 
