@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench import accuracy, cost, crowd, dumping, footprint, peers
+from bench import accuracy, cost, crowd, dumping, footprint, peers, saved
 from bench.report import Report
 from support.paths import AUSTIN, PY_SPY
 from support.pythons import MATRIX
@@ -14,6 +14,7 @@ from support.pythons import MATRIX
 PARTS = {part.__name__: part for part in [
     cost.walk, cost.cost, cost.timer, footprint.memory, footprint.cpus, footprint.start,
     footprint.lines, footprint.allocations, accuracy.accuracy, accuracy.short, crowd.crowd,
+    saved.diff, saved.merge,
     dumping.dump]}
 
 

@@ -1,6 +1,6 @@
 # The benchmarks. docs/performance.md describes them.
 
-BENCH_TOOLS := $(addprefix $(BUILD)/tests/bench/,plain_walk timer_cost line_cost)
+BENCH_TOOLS := $(addprefix $(BUILD)/tests/bench/,plain_walk timer_cost line_cost delta_cost)
 BENCH_FILES := $(BENCH_TOOLS) $(BUILD)/obj/tests/bench/plain_walk.bpf.o \
 	$(BUILD)/tests/bench/count_allocations.so
 
