@@ -23,6 +23,7 @@
 #define NOTE_CELL_WIDTH 7
 #define TITLE_CELL_WIDTH 12
 #define MAX_DETAIL_CELLS 1000
+#define FIRST_WIDE_CHARACTER 0x1100
 
 struct drawing {
     const struct profile *profile;
@@ -70,14 +71,14 @@ static void put_gathered(struct drawing *drawing, int cells)
     while (text < end) {
         uint32_t character;
         size_t size = text_decode(text, (size_t)(end - text), &character);
+        bool is_spelled = character == 0xfffe || character == 0xffff; /* XML cannot hold them */
 
-        /* From here on, many characters take two cells. */
-        cells -= character >= 0x1100 ? 2 : 1;
+        cells -= is_spelled ? (int)strlen("\\uffff") : character >= FIRST_WIDE_CHARACTER ? 2 : 1;
         if (cells < (text + size < end ? 1 : 0)) {
             fputs("…", drawing->file);
             break;
         }
-        if (character == 0xfffe || character == 0xffff) /* XML has no way to hold them */
+        if (is_spelled)
             fprintf(drawing->file, "\\u%x", character);
         else if (character == '<' || character == '>' || character == '&')
             fprintf(drawing->file, "&#%u;", character);

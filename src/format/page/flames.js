@@ -1,5 +1,7 @@
 // Places the boxes of a flame graph and paints them. A scene is { tree, focus, found, measure }.
-import { categoryColour, changeColour, paletteColour, themeColour } from './colours.js';
+import {
+  categoryColour, changeColour, paletteColour, subjectColour, themeColour,
+} from './colours.js';
 import { data } from './profile.js';
 import { lineage, ROOT } from './tree.js';
 import { shareText } from './units.js';
@@ -54,7 +56,9 @@ function boxColour({ node, thin }, { tree, found, measure }) {
   if (thin) return paletteColour('same');
   if (measure.before) return changeColour(node.before, node.total - node.before);
   const subject = tree.subjects.list[node.subject];
-  return categoryColour(subject ? subject.category : data.categories.length - 1);
+  if (!subject) return categoryColour(data.categories.length - 1);
+  subject.colour = subject.colour || subjectColour(subject);
+  return subject.colour;
 }
 
 // Paints as much of the text as fits. Returns the room that is left, or 0 if it was cut.

@@ -36,7 +36,8 @@ function describeSubject([name, shortPath, path, category], line) {
   const suffix = line ? `:${line}` : '';
   const place = shortPath && shortPath + suffix;
   const text = place ? `${name} (${place})` : name;
-  return { name, place, path: path ? path + suffix : place, category, text };
+  const fullPlace = path ? path + suffix : place;
+  return { name, place, path: fullPlace, file: shortPath, category, text, colour: '' };
 }
 
 // A subject is what one box or row stands for: a function, or a line of one.

@@ -6,7 +6,7 @@ import { hideTooltip, showTooltip } from './tooltip.js';
 import { clockText, rateText, secondsText } from './units.js';
 import { periodValues } from './weights.js';
 
-const STRIP = { barWidth: 5, barsHeight: 48, minPeriods: 4, minDrag: 3, labelGap: 130 };
+const STRIP = { barWidth: 5, barsHeight: 48, minPeriods: 4, minDrag: 3, labelGap: 190 };
 
 export function timeText(at) {
   if (!data.start) return secondsText(at / 1e6);
@@ -112,7 +112,7 @@ export class Strip {
   }
 
   paintAxis(context) {
-    const last = Math.max(1, Math.floor(this.width / STRIP.labelGap / 1.5));
+    const last = Math.max(1, Math.floor(this.width / STRIP.labelGap));
     context.fillStyle = themeColour('faint');
     for (let i = 0; i <= last; i++) {
       const x = i / last * this.width;

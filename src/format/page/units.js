@@ -2,6 +2,7 @@
 
 const SECONDS = new Map([
   ['nanoseconds', 1e-9], ['microseconds', 1e-6], ['milliseconds', 1e-3], ['seconds', 1]]);
+const MS_PER_DAY = 86400e3;
 const TIME_STEPS = [[3600, 'h'], [60, 'min'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs'], [1e-9, 'ns']];
 const BYTE_STEPS = [[2 ** 40, 'TiB'], [2 ** 30, 'GiB'], [2 ** 20, 'MiB'], [1024, 'KiB'], [1, 'B']];
 
@@ -63,5 +64,5 @@ export function dateText(unixMs) {
 }
 
 export function clockText(unixMs, withFraction) {
-  return new Date(unixMs).toISOString().slice(11, withFraction ? 23 : 19);
+  return new Date(unixMs % MS_PER_DAY).toISOString().slice(11, withFraction ? 23 : 19);
 }
