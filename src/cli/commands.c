@@ -51,6 +51,15 @@ static const struct example diff_examples[] = {
     {0},
 };
 
+static const struct example agent_examples[] = {
+    {"sudo pyspybpf agent --data-dir /var/lib/pyspybpf", "keep 24 hours for `report` and `diff`"},
+    {"sudo pyspybpf agent --data-dir /var/lib/pyspybpf --listen 127.0.0.1:9470",
+     "the same, with a flame graph page, pprof and metrics"},
+    {"sudo PYSPYBPF_PYROSCOPE=http://pyroscope:4040 pyspybpf agent",
+     "push to Pyroscope; each agent option has such a variable, which `ps` hides"},
+    {0},
+};
+
 static const struct command commands[] = {
     {
         .name = "record",
@@ -113,6 +122,15 @@ static const struct command commands[] = {
         .examples = diff_examples,
         .check = diff_check,
         .run = diff_run,
+    },
+    {
+        .name = "agent",
+        .bit = COMMAND_AGENT,
+        .arguments = "[OPTION...] [TARGET]",
+        .summary = "profile without end, for a history, an HTTP server or a backend",
+        .examples = agent_examples,
+        .check = agent_check_options,
+        .run = agent_run,
     },
 };
 

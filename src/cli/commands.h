@@ -16,6 +16,7 @@ enum command_bit {
     COMMAND_REPORT = 1 << 4,
     COMMAND_DIFF = 1 << 5,
     COMMAND_TOP = 1 << 6,
+    COMMAND_AGENT = 1 << 7,
 };
 
 #define COMMAND_ANY (~0U)
@@ -60,3 +61,5 @@ int report_check(struct options *options, struct error *error);
 int report_run(const struct options *options);
 int diff_check(struct options *options, struct error *error);
 int diff_run(const struct options *options);
+int agent_check_options(struct options *options, struct error *error);
+int agent_run(const struct options *options);

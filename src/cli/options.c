@@ -6,11 +6,13 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "cli/agent_options.h"
 #include "cli/values.h"
 
 void options_release(struct options *options)
 {
     free(options->pids.pids);
+    buffer_release(&options->variables);
     free(options->inputs.words);
     free(options->query.where.words);
 }
@@ -181,9 +183,9 @@ static int store_groups(void *field, const char *value, struct error *error)
 #define WHOLE 0 /* the field is all of struct options */
 
 /* The commands that take targets, that sample, and that write a profile. */
-#define TARGETING (COMMAND_RECORD | COMMAND_DUMP | COMMAND_TOP)
+#define TARGETING (COMMAND_AGENT | COMMAND_RECORD | COMMAND_DUMP | COMMAND_TOP)
 #define SELECTING (TARGETING | COMMAND_PS)
-#define SAMPLING (COMMAND_RECORD | COMMAND_TOP)
+#define SAMPLING (COMMAND_AGENT | COMMAND_RECORD | COMMAND_TOP)
 #define WRITING (COMMAND_RECORD | COMMAND_READING)
 
 static const struct option_row target_rows[] = {
@@ -215,7 +217,7 @@ static const struct option_row sampling_rows[] = {
     {"duration", 'd', "T", SAMPLING, store_run_length, WHOLE,
      "stop after 30, 30s, 500ms, 5m or 2h (default: unlimited)"},
     {"rate", 'r', "HZ", SAMPLING, store_rate, AT(capture.rate_hz),
-     "samples a second on each CPU, 1 to 10000 (default: 99)"},
+     "samples a second on each CPU, 1 to 10000 (default: 99; 19 for agent)"},
     {"max-depth", 0, "N", SAMPLING, store_depth, AT(capture.max_depth),
      "frames kept from the leaf end, 1 to 1024 (default: 1024)"},
     {"timeline", 0, NULL, SAMPLING & ~COMMAND_TOP, store_true, AT(capture.timeline),
@@ -272,6 +274,38 @@ static const struct option_row output_rows[] = {
     {0},
 };
 
+static const struct option_row agent_rows[] = {
+    {"interval", 0, "T", COMMAND_AGENT, agent_store_interval, AT(agent.interval_ns),
+     "close a window this often, 100ms to 1h (default: 15s)"},
+    {"label", 0, "KEY=VALUE", COMMAND_AGENT, agent_store_label, AT(agent.labels),
+     "put this label on every sample; repeatable"},
+    {"data-dir", 0, "DIR", COMMAND_AGENT, store_text, AT(agent.data_dir),
+     "keep a history of windows here"},
+    {"retain", 0, "T", COMMAND_AGENT, agent_store_retain, AT(agent.retain_ns),
+     "keep this much recorded time, or 'unlimited' (default: 24h)"},
+    {"retain-size", 0, "N", COMMAND_AGENT, agent_store_size, AT(agent.retain_bytes),
+     "and use at most this much disk (default: 512MiB)"},
+    {"data-group", 0, "GROUP", COMMAND_AGENT, store_text, AT(agent.data_group),
+     "let this group read the history"},
+    {"listen", 0, "ADDR", COMMAND_AGENT, store_text, AT(agent.listen),
+     "serve HTTP on 127.0.0.1:PORT, [::1]:PORT or, for every address, :PORT"},
+    {"listen-token-file", 0, "FILE", COMMAND_AGENT, store_text, AT(agent.listen_token_file),
+     "ask for the token in this file, except on /healthz"},
+    {"listen-insecure", 0, NULL, COMMAND_AGENT, store_true, AT(agent.listen_insecure),
+     "serve beyond loopback without a token"},
+    {"pyroscope", 0, "URL", COMMAND_AGENT, store_text, AT(agent.pyroscope_url),
+     "push to Grafana Pyroscope"},
+    {"pyroscope-header", 0, "'K: V'", COMMAND_AGENT, agent_store_item, AT(agent.pyroscope_headers),
+     "with this header; repeatable"},
+    {"otlp", 0, "URL", COMMAND_AGENT, store_text, AT(agent.otlp_url), "push by OTLP/HTTP"},
+    {"otlp-header", 0, "'K: V'", COMMAND_AGENT, agent_store_item, AT(agent.otlp_headers),
+     "with this header; repeatable"},
+    {"sentry-dsn", 0, "DSN", COMMAND_AGENT, store_text, AT(agent.sentry_dsn), "push to Sentry"},
+    {"ca-file", 0, "FILE", COMMAND_AGENT, store_text, AT(agent.ca_file),
+     "verify the receivers of pushes with these certificates"},
+    {0},
+};
+
 static const struct option_row general_rows[] = {
     {"quiet", 'q', NULL, COMMAND_ANY, store_true, AT(quiet), "print no message but errors"},
     {"verbose", 'v', NULL, COMMAND_ANY, store_true, AT(verbose), "print diagnostics too"},
@@ -281,6 +315,11 @@ static const struct option_row general_rows[] = {
 };
 
 const struct option_section option_sections[] = {
-    {"Targets", target_rows}, {"Sampling", sampling_rows}, {"Choosing samples", query_rows},
-    {"Output", output_rows},  {"General", general_rows},   {0},
+    {"Targets", target_rows},
+    {"Sampling", sampling_rows},
+    {"Choosing samples", query_rows},
+    {"Agent", agent_rows},
+    {"Output", output_rows},
+    {"General", general_rows},
+    {0},
 };

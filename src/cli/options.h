@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "agent/config.h"
 #include "capture/capture.h"
 #include "cli/commands.h"
 #include "format/format.h"
@@ -54,6 +55,9 @@ struct options {
     struct word_list inputs;
     struct query_options query;
 
+    struct agent_config agent;
+    struct buffer variables; /* the values that came from the environment */
+
     struct profile_view view;
     bool group_by_given, threads, function_lines, no_lines;
 };
@@ -78,6 +82,10 @@ struct option_section {
 
 /* Ends with an empty section. */
 extern const struct option_section option_sections[];
+
+#define OPTION_VARIABLE_BYTES 64
+/* Spells the variable that `agent` reads for an option. Returns false if it has none. */
+bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES]);
 
 /* Sets the defaults, then reads `argv`, which must outlive `options`. -EINVAL is wrong usage. */
 int options_parse(char **argv, struct options *options, struct error *error);

@@ -1,4 +1,5 @@
 /* Reads the command line against the tables. Unlike getopt_long(), it takes no abbreviations. */
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -7,6 +8,8 @@
 #include "ui/terminal.h"
 
 #define DEFAULT_RATE_HZ 99
+#define AGENT_RATE_HZ 19
+#define MAX_GIVEN 128
 /* Keeps the remedy in a message however long the word that it quotes. */
 #define QUOTED "'%.200s'"
 
@@ -14,6 +17,7 @@ struct parser {
     char **rest; /* the words not yet read */
     struct options *options;
     struct error *error;
+    const struct option_row *given[MAX_GIVEN]; /* each once, then NULL */
 };
 
 enum match {
@@ -64,6 +68,16 @@ static bool looks_like_option(const char *word)
     return word[0] == '-' && word[1] && (word[1] < '0' || word[1] > '9');
 }
 
+/* Where a row stands among the given ones, or would. */
+static const struct option_row **given_slot(struct parser *parser, const struct option_row *row)
+{
+    size_t at = 0;
+
+    while (at < MAX_GIVEN - 1 && parser->given[at] && parser->given[at] != row)
+        at++;
+    return &parser->given[at];
+}
+
 /* `value` is what was joined to the option, or NULL. */
 static int apply(struct parser *parser, const struct option_row *row, const char *value)
 {
@@ -83,6 +97,9 @@ static int apply(struct parser *parser, const struct option_row *row, const char
         return error_set(parser->error, -EINVAL, "--%s needs a value. Give --%s %s.", row->name,
                          row->name, row->value_name);
     result = row->store((char *)parser->options + row->offset, value, &cause);
+    *given_slot(parser, row) = row;
+    if (result < 0 && row->commands == COMMAND_AGENT) /* its value may be a secret */
+        return error_set(parser->error, result, "--%s: %s", row->name, cause.text);
     if (result < 0)
         return error_set(parser->error, result, "--%s " QUOTED ": %s", row->name,
                          value ? value : "", cause.text);
@@ -185,9 +202,66 @@ static const char *first_argument(char **words)
     return NULL;
 }
 
+bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES])
+{
+    snprintf(out, OPTION_VARIABLE_BYTES, "PYSPYBPF_%s", row->name);
+    for (char *at = out; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    return row->commands == COMMAND_AGENT || strcmp(row->name, "rate") == 0 ||
+           strcmp(row->name, "mode") == 0;
+}
+
+/* Each line counts as one use of the option, so a final newline does no harm. */
+static int store_variable(struct options *options, const struct option_row *row, char *text,
+                          struct error *error)
+{
+    const char *separators = strcmp(row->name, "label") == 0 ? "\r\n," : "\r\n";
+    void *field = (char *)options + row->offset;
+    int result = 0;
+
+    for (char *rest, *value = strtok_r(text, separators, &rest); result == 0 && value;
+         value = strtok_r(NULL, separators, &rest)) {
+        if (row->value_name || strcmp(value, "1") == 0 || strcasecmp(value, "true") == 0)
+            result = row->store(field, value, error);
+        else if (strcmp(value, "0") != 0 && strcasecmp(value, "false") != 0)
+            result = error_set(error, -EINVAL, "give 1, true, 0 or false.");
+    }
+    return result;
+}
+
+/* The variables stand in for the options that were not given. */
+static int read_variables(struct parser *parser)
+{
+    struct buffer *copies = &parser->options->variables;
+    size_t bytes = 1;
+    char *copy;
+
+    for (char **entry = environ; entry && *entry; entry++)
+        bytes += text_after(*entry, "PYSPYBPF_") ? strlen(*entry) : 0;
+    copy = buffer_extend(copies, bytes);
+    if (!copy)
+        return error_no_memory(parser->error);
+    for (const struct option_section *section = option_sections; section->title; section++) {
+        for (const struct option_row *row = section->rows; row->name; row++) {
+            char name[OPTION_VARIABLE_BYTES], *text = copy;
+            const char *value = option_variable(row, name) ? getenv(name) : NULL;
+            struct error cause;
+            int result;
+
+            if (!value || !(row->commands & COMMAND_AGENT) || *given_slot(parser, row))
+                continue;
+            copy = stpcpy(text, value) + 1;
+            result = store_variable(parser->options, row, text, &cause);
+            if (result < 0)
+                return error_set(parser->error, result, "%s: %s", name, cause.text);
+        }
+    }
+    return 0;
+}
+
 int options_parse(char **argv, struct options *options, struct error *error)
 {
-    struct parser parser = {argv[0] ? argv + 1 : argv, options, error};
+    struct parser parser = {.rest = argv[0] ? argv + 1 : argv, .options = options, .error = error};
     const char *first = first_argument(parser.rest);
     const struct command *named = first ? command_find(first) : NULL;
     bool takes_inputs = named && (named->bit & COMMAND_READING), only_inputs = false;
@@ -195,7 +269,8 @@ int options_parse(char **argv, struct options *options, struct error *error)
 
     options->command = named ? named : command_default();
     options->command_named = named != NULL;
-    options->capture.rate_hz = DEFAULT_RATE_HZ;
+    options->capture.rate_hz =
+        options->command->bit == COMMAND_AGENT ? AGENT_RATE_HZ : DEFAULT_RATE_HZ;
     options->capture.max_depth = CAPTURE_MAX_DEPTH;
 
     while (result == 0 && *parser.rest) {
@@ -213,6 +288,8 @@ int options_parse(char **argv, struct options *options, struct error *error)
             result = refuse_word(&parser, word, word == first);
     }
     if (result < 0 || options->help || options->version)
+        return result;
+    if (options->command->bit == COMMAND_AGENT && (result = read_variables(&parser)) < 0)
         return result;
     if (options->quiet && options->verbose)
         return error_set(error, -EINVAL, "--quiet and --verbose contradict each other. Give one.");

@@ -1,0 +1,269 @@
+/* Opens and closes the agent's parts, and carries each window from the sampling thread to them. */
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "agent/part.h"
+#include "agent/rotation.h"
+#include "agent/status.h"
+#include "agent/worker.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "profile/merge.h"
+
+#define MAX_PARTS 8
+/* For a part to return, once its own deadline has come. */
+#define GRACE_NS NS_PER_SECOND
+
+struct open_part {
+    const struct agent_part *part;
+    void *state;
+    struct worker *worker; /* if it consumes */
+};
+
+struct agent {
+    const struct agent_config *config;
+    struct open_part parts[MAX_PARTS];
+    atomic_size_t part_count; /* a part that serves may ask for metrics while others open */
+    struct status status;
+    struct taps taps;
+    struct rotation rotation;
+    struct worker *dispatcher;
+
+    /* The dispatcher's own: the parts of a window that a tap has cut. */
+    struct merge joined[AGENT_MAX_MODES];
+    uint64_t joined_start_ns; /* 0 while there are none */
+    atomic_uint_fast64_t windows, windows_failed;
+};
+
+int agent_check(const struct agent_config *config, struct error *error)
+{
+    const struct agent_part *part;
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && (part = agent_part_at(i)); i++)
+        result = part->check ? part->check(config, error) : 0;
+    return result;
+}
+
+/* What the user gave comes last, and so holds. */
+static bool change_labels(void *context, struct agent_labels *labels)
+{
+    const struct agent *agent = context;
+
+    for (size_t i = 0; i < agent->part_count; i++) {
+        const struct open_part *open = &agent->parts[i];
+
+        if (open->part->label && !open->part->label(open->state, labels))
+            return false;
+    }
+    for (size_t i = 0; i < agent->config->labels.count; i++)
+        agent_labels_assign(labels, agent->config->labels.items[i]);
+    return true;
+}
+
+static void forget_joined(struct agent *agent)
+{
+    for (size_t i = 0; i < AGENT_MAX_MODES; i++) {
+        merge_release(&agent->joined[i]);
+        agent->joined[i] = (struct merge){0};
+    }
+    agent->joined_start_ns = 0;
+}
+
+/* Keeps an open part, and makes the last one the whole window. */
+static int join(struct agent *agent, struct agent_window *part)
+{
+    struct error error;
+    int result = 0;
+
+    if (agent->joined_start_ns == 0)
+        agent->joined_start_ns = part->start_ns;
+    for (size_t i = 0; result == 0 && i < part->count; i++) {
+        agent->joined[i].limit_bytes = PROFILE_UNLIMITED;
+        result = merge_add(&agent->joined[i], part->profiles[i], &error);
+    }
+    if (result == 0 && !part->is_open) {
+        for (size_t i = 0; i < part->count; i++) {
+            profile_free(part->profiles[i]);
+            part->profiles[i] = merge_finish(&agent->joined[i]);
+        }
+        part->start_ns = agent->joined_start_ns;
+    }
+    if (result < 0 || !part->is_open)
+        forget_joined(agent);
+    return result;
+}
+
+static void dispatch(void *context, struct agent_window *window)
+{
+    struct agent *agent = context;
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < window->count; i++)
+        result = agent_relabel(&window->profiles[i], change_labels, agent);
+    if (result == 0)
+        taps_feed(&agent->taps, window);
+    if (result == 0 && (window->is_open || agent->joined_start_ns != 0))
+        result = join(agent, window);
+    if (result < 0) {
+        agent->windows_failed++;
+        log_warning("a window is lost: %s.", strerror(-result));
+    }
+    if (result < 0 || window->is_open)
+        return;
+    agent->windows++;
+    for (size_t i = 0; i < agent->part_count; i++) {
+        if (agent->parts[i].worker)
+            worker_offer(agent->parts[i].worker, window);
+    }
+}
+
+static int refuse_start(int code, struct error *error)
+{
+    return error_set(error, code, "cannot start the agent (%s). Check `ulimit -a`.",
+                     strerror(-code));
+}
+
+static int open_part(struct agent *agent, const struct agent_part *part, struct error *error)
+{
+    struct open_part open = {.part = part};
+    int result = part->open ? part->open(agent->config, agent, &open.state, error) : 0;
+
+    if (result < 0 || !open.state)
+        return result;
+    if (part->consume)
+        result = worker_new(
+            &(struct worker_job){part->name, part->consume, part->flush, open.state}, &open.worker);
+    agent->parts[agent->part_count] = open;
+    agent->part_count++;
+    return result < 0 ? refuse_start(result, error) : 0;
+}
+
+int agent_open(const struct agent_config *config, struct agent **out, struct error *error)
+{
+    struct agent *agent = calloc(1, sizeof(*agent));
+    const struct agent_part *part;
+    int result;
+
+    if (!agent)
+        return error_no_memory(error);
+#ifdef M_ARENA_MAX
+    /* With an arena for each thread, each would keep its own peak for months. */
+    mallopt(M_ARENA_MAX, 2);
+#endif
+    agent->config = config;
+    status_init(&agent->status);
+    agent->taps = TAPS_NONE;
+    agent->taps.cut_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    result = agent->taps.cut_fd < 0
+                 ? -errno
+                 : worker_new(&(struct worker_job){"labelling", dispatch, NULL, agent},
+                              &agent->dispatcher);
+    if (result < 0)
+        refuse_start(result, error);
+    for (size_t i = 0; result == 0 && i < MAX_PARTS && (part = agent_part_at(i)); i++)
+        result = open_part(agent, part, error);
+    if (result < 0) {
+        agent_close(agent);
+        return result;
+    }
+    *out = agent;
+    return 0;
+}
+
+static bool flush(struct agent *agent)
+{
+    uint64_t deadline_ns = clock_now_ns() + AGENT_FLUSH_SECONDS * NS_PER_SECOND - GRACE_NS;
+    bool ended = true;
+
+    for (size_t i = 0; i < agent->part_count; i++) {
+        if (agent->parts[i].part->hurry)
+            agent->parts[i].part->hurry(agent->parts[i].state, deadline_ns);
+    }
+    if (agent->dispatcher) {
+        worker_stop(agent->dispatcher, deadline_ns);
+        ended = worker_wait(agent->dispatcher, deadline_ns);
+    }
+    taps_close(&agent->taps);
+    for (size_t i = 0; i < agent->part_count; i++) {
+        if (agent->parts[i].worker)
+            worker_stop(agent->parts[i].worker, deadline_ns);
+    }
+    for (size_t i = 0; i < agent->part_count; i++) {
+        if (agent->parts[i].worker)
+            ended &= worker_wait(agent->parts[i].worker, deadline_ns + GRACE_NS);
+    }
+    return ended;
+}
+
+bool agent_close(struct agent *agent)
+{
+    if (!flush(agent))
+        return false;
+    /* The server is opened last and closed first, since it calls the others. */
+    while (agent->part_count > 0) {
+        struct open_part *open = &agent->parts[--agent->part_count];
+
+        worker_free(open->worker);
+        if (open->part->close)
+            open->part->close(open->state);
+    }
+    worker_free(agent->dispatcher);
+    forget_joined(agent);
+    closep(&agent->taps.cut_fd);
+    free(agent);
+    return true;
+}
+
+int agent_attach(struct agent *agent, struct loop *loop, struct capture *capture)
+{
+    agent->rotation = (struct rotation){
+        .loop = loop,
+        .capture = capture,
+        .interval_ns = agent->config->interval_ns,
+        .cut_fd = agent->taps.cut_fd,
+        .receiver = agent->dispatcher,
+        .status = &agent->status,
+    };
+    return rotation_start(&agent->rotation);
+}
+
+void agent_detach(struct agent *agent)
+{
+    rotation_finish(&agent->rotation);
+}
+
+struct taps *agent_taps(struct agent *agent)
+{
+    return &agent->taps;
+}
+
+bool agent_is_healthy(struct agent *agent)
+{
+    return status_is_fresh(&agent->status);
+}
+
+void agent_write_metrics(struct agent *agent, struct buffer *out)
+{
+    static const char dropped[] = "windows_dropped_total";
+    size_t count = agent->part_count;
+
+    status_write_metrics(&agent->status, out);
+    metrics_single(out, "windows_total", "Windows closed.", (double)agent->windows);
+    metrics_family(out, dropped, "Windows that a consumer never saw, since it did not keep up.");
+    metrics_value(out, dropped, METRICS_LABELS("consumer", "all"),
+                  (double)(worker_dropped(agent->dispatcher) + agent->windows_failed));
+    for (size_t i = 0; i < count; i++) {
+        if (agent->parts[i].worker)
+            metrics_value(out, dropped, METRICS_LABELS("consumer", agent->parts[i].part->name),
+                          (double)worker_dropped(agent->parts[i].worker));
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (agent->parts[i].part->metrics)
+            agent->parts[i].part->metrics(agent->parts[i].state, out);
+    }
+}

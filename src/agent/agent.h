@@ -1,0 +1,34 @@
+/*
+ * The agent: cuts a capture into windows, and hands them to its parts.
+ *
+ *   sampling thread -> queue -> labels, taps, joining of parts -> a queue and thread a consumer
+ */
+#pragma once
+
+#include "agent/config.h"
+#include "agent/taps.h"
+#include "capture/capture.h"
+
+/* From the signal to the exit. Kubernetes waits 30 s by default, and Docker 10 s. */
+#define AGENT_FLUSH_SECONDS 8
+
+struct agent;
+
+/* Gives -EINVAL for wrong usage, and another error for what this build cannot do. */
+int agent_check(const struct agent_config *config, struct error *error);
+
+/* Opens the parts. It starts threads, so block signals first. `config` must outlive the agent. */
+int agent_open(const struct agent_config *config, struct agent **out, struct error *error);
+/* Gives the consumers AGENT_FLUSH_SECONDS. Returns false if one is stuck; the program must end. */
+bool agent_close(struct agent *agent);
+
+/* Closes windows of a running capture while the caller steps `loop`. */
+int agent_attach(struct agent *agent, struct loop *loop, struct capture *capture);
+/* Once the capture has stopped: takes the last window. */
+void agent_detach(struct agent *agent);
+
+/* Any thread may call these. */
+struct taps *agent_taps(struct agent *agent);
+void agent_write_metrics(struct agent *agent, struct buffer *out);
+/* Whether the sampling thread has shown life lately. */
+bool agent_is_healthy(struct agent *agent);

@@ -1,0 +1,140 @@
+/* Changes the labels of a profile, and drops samples by them. */
+#include "agent/labels.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "profile/copy.h"
+#include "profile/reader.h"
+#include "profile/timeline.h"
+
+#define DROPPED UINT32_MAX
+
+/* New texts and sets are interned in the profile itself, whose old ids stay valid. */
+struct agent_labels {
+    struct profile *profile;
+    struct profile_label items[PROFILE_MAX_LABELS];
+    size_t count;
+    int result;
+};
+
+const char *agent_labels_get(const struct agent_labels *labels, const char *key)
+{
+    for (size_t i = 0; i < labels->count; i++) {
+        if (strcmp(profile_get_string(labels->profile, labels->items[i].key), key) == 0)
+            return profile_get_string(labels->profile, labels->items[i].value);
+    }
+    return "";
+}
+
+static void put(struct agent_labels *labels, const char *key, size_t key_size, const char *value)
+{
+    /* The value goes first, since it may lie in the profile, where interning can move it. */
+    int value_id = profile_intern_string(labels->profile, value, strlen(value));
+    int key_id = value_id < 0 ? value_id : profile_intern_string(labels->profile, key, key_size);
+    size_t at = 0;
+
+    while (at < labels->count && labels->items[at].key != (uint32_t)key_id)
+        at++;
+    if (key_id < 0 || at == PROFILE_MAX_LABELS) {
+        labels->result = key_id < 0 ? key_id : -E2BIG;
+        return;
+    }
+    labels->items[at] = (struct profile_label){(uint32_t)key_id, (uint32_t)value_id};
+    labels->count += at == labels->count;
+}
+
+void agent_labels_set(struct agent_labels *labels, const char *key, const char *value)
+{
+    put(labels, key, strlen(key), value);
+}
+
+void agent_labels_assign(struct agent_labels *labels, const char *assignment)
+{
+    size_t size = strcspn(assignment, "=");
+
+    put(labels, assignment, size, assignment + size + (assignment[size] == '='));
+}
+
+/* Returns the id of the copy. */
+static int copy_sample(struct profile_copy *copy, const struct profile_sample *sample, uint32_t set)
+{
+    int labels = profile_copy_labels(copy, set);
+    int stack = labels < 0 ? labels : profile_copy_stack(copy, 0, sample->stack);
+    int result = stack < 0
+                     ? stack
+                     : profile_add(copy->to, (uint32_t)stack, (uint32_t)labels, sample->values);
+
+    return result < 0 ? result : profile_find_sample(copy->to, (uint32_t)stack, (uint32_t)labels);
+}
+
+static void copy_ticks(const struct profile *from, const uint32_t *copies, struct profile *to)
+{
+    const struct profile_timeline *source = profile_get_timeline(from);
+    struct profile_timeline *timeline = profile_timeline(to);
+
+    timeline->limit = source->limit;
+    timeline->dropped = source->dropped;
+    for (size_t i = 0; i < source->count; i++) {
+        struct profile_tick tick = source->ticks[i];
+
+        tick.sample = copies[tick.sample];
+        if (tick.sample != DROPPED)
+            profile_timeline_add(timeline, &tick);
+    }
+}
+
+/* A copy, so that no name from a dropped sample stays behind in the tables. */
+static int rebuild(struct profile **profile, const uint32_t *sets)
+{
+    uint32_t count = profile_count(*profile).samples;
+    auto_with(profile_freep) struct profile *next = NULL;
+    auto_with(profile_copy_release) struct profile_copy copy = {.from = *profile};
+    auto_free uint32_t *copies = calloc(count + (size_t)1, sizeof(*copies));
+    int result = copies ? profile_new(PROFILE_UNLIMITED, &next) : -ENOMEM;
+
+    if (result < 0)
+        return result;
+    copy.to = next;
+    result = profile_copy_header(&copy);
+    for (uint32_t id = 0; result >= 0 && id < count; id++) {
+        const struct profile_sample *sample = profile_get_sample(*profile, id);
+
+        copies[id] = DROPPED;
+        if (sets[sample->labels] != DROPPED)
+            copies[id] = (uint32_t)(result = copy_sample(&copy, sample, sets[sample->labels]));
+    }
+    if (result < 0)
+        return result;
+    copy_ticks(*profile, copies, next);
+    profile_free(*profile);
+    *profile = take_ptr(next);
+    return 0;
+}
+
+int agent_relabel(struct profile **profile, bool (*change)(void *context, struct agent_labels *),
+                  void *context)
+{
+    uint32_t count = profile_count(*profile).label_sets;
+    auto_free uint32_t *sets = calloc(count + (size_t)1, sizeof(*sets));
+    bool changed = false;
+
+    if (!sets)
+        return -ENOMEM;
+    for (uint32_t id = 0; id < count; id++) {
+        struct agent_labels labels = {.profile = *profile};
+        const struct profile_label *items = profile_get_labels(*profile, id, &labels.count);
+        bool kept;
+
+        for (size_t i = 0; i < labels.count; i++)
+            labels.items[i] = items[i];
+        kept = change(context, &labels);
+        if (labels.result == 0)
+            labels.result = profile_intern_labels(*profile, labels.items, labels.count);
+        if (labels.result < 0)
+            return labels.result;
+        sets[id] = kept ? (uint32_t)labels.result : DROPPED;
+        changed |= sets[id] != id;
+    }
+    return changed ? rebuild(profile, sets) : 0;
+}

@@ -1,0 +1,51 @@
+/*
+ * A part of the agent: something that labels windows, consumes them or serves them. None runs on
+ * the thread that samples. To add one, declare it here and give it a row in parts.c.
+ */
+#pragma once
+
+#include "agent/config.h"
+#include "agent/labels.h"
+#include "agent/metrics.h"
+#include "agent/window.h"
+#include "base/error.h"
+
+struct agent;
+
+/* Any function may be NULL. */
+struct agent_part {
+    const char *name; /* in messages and metrics */
+
+    /* Refuses wrong usage with -EINVAL, without quoting a secret. It opens nothing. */
+    int (*check)(const struct agent_config *config, struct error *error);
+    /* Runs before sampling starts. A part that is not asked for leaves `*state` NULL. */
+    int (*open)(const struct agent_config *config, struct agent *agent, void **state,
+                struct error *error);
+
+    /*
+     * Changes one set of labels before any consumer sees it, or returns false to drop its samples.
+     * Every consumer waits for it, so it must not wait for long. One thread makes all the calls.
+     */
+    bool (*label)(void *state, struct agent_labels *labels);
+
+    /*
+     * Takes each window in turn, on a thread of its own, and may block: a bounded queue holds the
+     * later ones. To keep the window beyond the call it takes a reference.
+     */
+    void (*consume)(void *state, struct agent_window *window);
+    /* On the main thread, as the agent stops: whatever blocks must end by `deadline_ns`. */
+    void (*hurry)(void *state, uint64_t deadline_ns);
+    /* On the thread of `consume`, after the last window. */
+    void (*flush)(void *state, uint64_t deadline_ns);
+
+    /* Appends to /metrics. It is called from any thread, at any time before `close`. */
+    void (*metrics)(void *state, struct buffer *out);
+    /* Not called if any part overstays the deadline. */
+    void (*close)(void *state);
+};
+
+/* Those of this build in the order of opening, then NULL. */
+const struct agent_part *agent_part_at(size_t index);
+
+extern const struct agent_part agent_history_part;
+extern const struct agent_part agent_http_part;

@@ -1,0 +1,112 @@
+/* Cuts a capture into windows. */
+#include "agent/rotation.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define STATUS_INTERVAL_NS (5 * NS_PER_SECOND)
+#define NOTABLE_STEP_SECONDS 1.0
+
+static int64_t clock_offset_ns(void)
+{
+    return (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
+}
+
+static void notice_clock_step(struct rotation *rotation)
+{
+    int64_t offset_ns = clock_offset_ns();
+    double seconds = (double)(offset_ns - rotation->clock_offset_ns) / (double)NS_PER_SECOND;
+
+    if (seconds > NOTABLE_STEP_SECONDS || seconds < -NOTABLE_STEP_SECONDS)
+        log_warning("the clock stepped by %+.0f s. Earlier windows keep the times that they have.",
+                    seconds);
+    rotation->clock_offset_ns = offset_ns;
+}
+
+static void publish_status(void *context)
+{
+    struct rotation *rotation = context;
+    struct capture_stats stats;
+
+    capture_get_stats(rotation->capture, &stats);
+    status_publish(rotation->status, &stats);
+    loop_timer_set(rotation->loop, rotation->status_timer, clock_now_ns() + STATUS_INTERVAL_NS);
+}
+
+static int take_profiles(struct capture *capture, struct agent_window *window)
+{
+    int result = capture_take_window(capture, &window->profiles[0]);
+
+    window->count = result == 0;
+    return result;
+}
+
+static void cut(struct rotation *rotation, bool stays_open)
+{
+    auto_with(agent_window_unrefp) struct agent_window *window = agent_window_new();
+    uint64_t now_ns = clock_now_ns();
+    int result = window ? take_profiles(rotation->capture, window) : -ENOMEM;
+
+    if (result < 0) {
+        log_warning("cannot close a window (%s). Its samples go to the next.", strerror(-result));
+        return;
+    }
+    window->start_ns = rotation->cut_ns;
+    window->end_ns = rotation->cut_ns = now_ns;
+    window->is_open = stays_open;
+    publish_status(rotation);
+    worker_offer(rotation->receiver, window);
+    notice_clock_step(rotation);
+}
+
+/* The rhythm does not drift, and a stall makes one long window and no burst of short ones. */
+static void plan_next(struct rotation *rotation)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    rotation->due_ns += rotation->interval_ns;
+    if (rotation->due_ns < now_ns + rotation->interval_ns / 2)
+        rotation->due_ns = now_ns + rotation->interval_ns;
+    loop_timer_set(rotation->loop, rotation->window_timer, rotation->due_ns);
+}
+
+static void on_window_due(void *context)
+{
+    cut(context, false);
+    plan_next(context);
+}
+
+static void on_cut_wanted(void *context)
+{
+    struct rotation *rotation = context;
+    eventfd_t count;
+
+    if (eventfd_read(rotation->cut_fd, &count) == 0)
+        cut(rotation, true);
+}
+
+int rotation_start(struct rotation *rotation)
+{
+    rotation->window_timer = loop_timer_add(rotation->loop, on_window_due, rotation);
+    rotation->status_timer = loop_timer_add(rotation->loop, publish_status, rotation);
+    if (rotation->window_timer < 0 || rotation->status_timer < 0)
+        return -ENOSPC;
+    rotation->cut_ns = rotation->due_ns = clock_now_ns();
+    rotation->clock_offset_ns = clock_offset_ns();
+    plan_next(rotation);
+    publish_status(rotation);
+    return loop_watch(rotation->loop, rotation->cut_fd, on_cut_wanted, rotation);
+}
+
+void rotation_finish(struct rotation *rotation)
+{
+    if (rotation->cut_ns != 0)
+        cut(rotation, false);
+    loop_unwatch(rotation->loop, rotation->cut_fd);
+    loop_timer_remove(rotation->loop, rotation->window_timer);
+    loop_timer_remove(rotation->loop, rotation->status_timer);
+}

@@ -1,0 +1,170 @@
+/* A thread behind a bounded queue of windows. */
+#include "agent/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "profile/reader.h"
+#include "profile/timeline.h"
+
+struct queued {
+    struct agent_window *window;
+    size_t bytes;
+};
+
+struct worker {
+    struct worker_job job;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct queued queue[WORKER_MAX_WINDOWS];
+    size_t first, count, bytes;
+    uint64_t dropped;
+    bool dropping;        /* it has dropped one since the queue was last empty */
+    uint64_t deadline_ns; /* 0 until it is to stop */
+    bool ended;
+};
+
+static size_t window_bytes(const struct agent_window *window)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < window->count; i++)
+        bytes += profile_bytes(window->profiles[i]) +
+                 profile_get_timeline(window->profiles[i])->capacity * sizeof(struct profile_tick);
+    return bytes;
+}
+
+static struct agent_window *take_first(struct worker *worker)
+{
+    struct queued first = worker->queue[worker->first];
+
+    worker->first = (worker->first + 1) % WORKER_MAX_WINDOWS;
+    worker->count--;
+    worker->bytes -= first.bytes;
+    return first.window;
+}
+
+/* Returns NULL once the worker is to stop and has nothing left. */
+static struct agent_window *await_window(struct worker *worker)
+{
+    struct agent_window *window;
+
+    pthread_mutex_lock(&worker->lock);
+    while (worker->count == 0 && worker->deadline_ns == 0) {
+        worker->dropping = false;
+        pthread_cond_wait(&worker->changed, &worker->lock);
+    }
+    window = worker->count ? take_first(worker) : NULL;
+    pthread_mutex_unlock(&worker->lock);
+    return window;
+}
+
+static void *run(void *context)
+{
+    struct worker *worker = context;
+    struct agent_window *window;
+
+    pthread_setname_np(pthread_self(), worker->job.name);
+    while ((window = await_window(worker))) {
+        worker->job.take(worker->job.context, window);
+        agent_window_unref(window);
+    }
+    if (worker->job.finish)
+        worker->job.finish(worker->job.context, worker->deadline_ns);
+    pthread_mutex_lock(&worker->lock);
+    worker->ended = true;
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+    return NULL;
+}
+
+int worker_new(const struct worker_job *job, struct worker **out)
+{
+    auto_free struct worker *worker = malloc(sizeof(*worker));
+    int result;
+
+    if (!worker)
+        return -ENOMEM;
+    *worker = (struct worker){
+        .job = *job,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    result = pthread_create(&worker->thread, NULL, run, worker);
+    if (result != 0)
+        return -result;
+    *out = take_ptr(worker);
+    return 0;
+}
+
+void worker_offer(struct worker *worker, struct agent_window *window)
+{
+    size_t bytes = window_bytes(window);
+    bool was_dropping, is_dropping;
+
+    pthread_mutex_lock(&worker->lock);
+    was_dropping = worker->dropping;
+    /* However large windows are, one may wait beside the new one: the last follows at once. */
+    while (worker->count == WORKER_MAX_WINDOWS ||
+           (worker->count > 1 && worker->bytes + bytes > WORKER_MAX_BYTES)) {
+        agent_window_unref(take_first(worker));
+        worker->dropped++;
+        worker->dropping = true;
+    }
+    is_dropping = worker->dropping;
+    worker->queue[(worker->first + worker->count++) % WORKER_MAX_WINDOWS] =
+        (struct queued){agent_window_ref(window), bytes};
+    worker->bytes += bytes;
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+    if (is_dropping && !was_dropping)
+        log_warning("%s does not keep up, and loses its oldest windows. Sampling goes on.",
+                    worker->job.name);
+}
+
+uint64_t worker_dropped(struct worker *worker)
+{
+    uint64_t dropped;
+
+    pthread_mutex_lock(&worker->lock);
+    dropped = worker->dropped;
+    pthread_mutex_unlock(&worker->lock);
+    return dropped;
+}
+
+void worker_stop(struct worker *worker, uint64_t deadline_ns)
+{
+    pthread_mutex_lock(&worker->lock);
+    worker->deadline_ns = deadline_ns;
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+bool worker_wait(struct worker *worker, uint64_t deadline_ns)
+{
+    struct timespec deadline = clock_timespec(deadline_ns);
+    size_t left;
+    bool ended;
+
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->ended &&
+           pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    ended = worker->ended;
+    left = worker->count;
+    pthread_mutex_unlock(&worker->lock);
+    if (!ended)
+        log_warning("%s did not finish in time, and leaves its current work and %zu more windows.",
+                    worker->job.name, left);
+    return ended;
+}
+
+void worker_free(struct worker *worker)
+{
+    if (worker)
+        pthread_join(worker->thread, NULL);
+    free(worker);
+}

@@ -1,0 +1,11 @@
+/* How the agent's options store their values; each has the form of an option row's `store`. */
+#pragma once
+
+#include "base/error.h"
+
+int agent_store_interval(void *field, const char *value, struct error *error);
+int agent_store_retain(void *field, const char *value, struct error *error);
+int agent_store_size(void *field, const char *value, struct error *error);
+/* These two add to a struct agent_list. */
+int agent_store_item(void *field, const char *value, struct error *error);
+int agent_store_label(void *field, const char *value, struct error *error);
