@@ -55,21 +55,27 @@ def accuracy(report, options):
     report.at_least("Whole, on the worst version", min(v.whole for v in ours), MIN_WHOLE, percent)
 
 
+def share_seen(stacks):
+    return sum(bool(stacks.through(f"job_{number}")) for number in range(JOBS)) / JOBS
+
+
 def py_spy_on_jobs(python):
-    """The share of the jobs' own time that py-spy finds when it follows their parent."""
+    """Follows their parent. Its counts are no CPU times: they include the wait for a CPU."""
     with scratch_lab() as lab:
         output = lab.folder / "peer.out"
-        loop = f'read -r _; for n in $(seq {JOBS}); do "$0" "$1" job_$n {jobs.LIFE_SECONDS}; done'
+        loop = (f'read -r _; for n in $(seq 0 {JOBS - 1}); do '
+                f'"$0" "$1" job_$n {jobs.LIFE_SECONDS}; done')
         parent = lab.spawn(python, "-c", "import subprocess, sys; subprocess.call(sys.argv[1:])",
                            "sh", "-c", loop, python, WORKLOADS / "job.py")
         spy = lab.spawn(PY_SPY, "record", "-p", parent.pid, "--subprocesses", "--nonblocking",
                         "-r", JOB_RATE_HZ, "-f", "raw", "-o", output, stderr=subprocess.DEVNULL)
         spy.read_line()
         parent.resume()
-        seconds = sum(parent.receive()["seconds"] for _ in range(JOBS))
+        for _ in range(JOBS):
+            parent.receive()
         parent.wait()
         spy.wait()
-        return peers.PY_SPY_NONBLOCKING.read(output).through("work").total() / JOB_RATE_HZ / seconds
+        return peers.PY_SPY_NONBLOCKING.read(output)
 
 
 def short(report, _):
@@ -79,10 +85,12 @@ def short(report, _):
         with scratch_lab() as lab:
             recorder = lab.isolate().recorder("--all", rate_hz=JOB_RATE_HZ)
             truths = jobs.run_jobs(lab, MATRIX[name], JOBS)
-            found = jobs.coverage(recorder.stop(), truths)
-        rows[name] = (*found, py_spy_on_jobs(MATRIX[name]))
+            recording = recorder.stop()
+        rows[name] = (*jobs.coverage(recording, truths), share_seen(recording.stacks),
+                      share_seen(py_spy_on_jobs(MATRIX[name])))
     report.table(f"{JOBS} jobs of 50 ms, at {JOB_RATE_HZ} Hz",
-                 ["CPython", "Their functions' time", "All their time", "py-spy, functions' time"],
+                 ["CPython", "Their functions' time", "All their time", "Jobs seen",
+                  "Jobs seen by py-spy"],
                  [[name, *map(percent, row)] for name, row in rows.items()])
     report.at_least("Short jobs, on the worst version", min(min(row[:2]) for row in rows.values()),
                     jobs.MIN_SHARE, percent)

@@ -32,10 +32,10 @@ def start_steady(lab, python="3.14", sleepers=0, kind="still"):
     return target, facts
 
 
-def check_walked(stacks, who):
+def check_walked(stacks, who, excused=0):
     """A profiler that gave up early would look cheap."""
     deep = stacks.where(lambda stack: len(code_frames(stack)) >= DEPTH - 5)
-    if not deep or deep.total() < 0.9 * stacks.total():
+    if not deep or deep.total() < 0.9 * (stacks.total() - excused):
         raise RuntimeError(f"{who} did not walk the stacks: {stacks!r}")
 
 
@@ -49,7 +49,10 @@ def measure_ours(lab, target, rate_hz, seconds, selection=None):
     recorder = lab.recorder(*(selection or ["-p", target.pid]), rate_hz=rate_hz)
     with bpf_statistics():
         result = measure(recorder, target, seconds)
-    check_walked(recorder.stop().stacks, "pyspybpf")
+    recording = recorder.stop()
+    # Among many processes, the target may be recognised only during the warm-up.
+    early = min(recording.stats["losses"]["not_attached"], WARM_UP_SECONDS * rate_hz)
+    check_walked(recording.stacks, "pyspybpf", early)
     return result
 
 
