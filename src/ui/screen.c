@@ -143,6 +143,8 @@ static void activate(struct screen *screen)
     rescue_arm(STDOUT_FILENO, buffer_string(&screen->farewell));
     def_shell_mode();
     reset_prog_mode();
+    /* ncurses would wait for the next read, and so take the first arrow key for Escape. */
+    keypad(stdscr, true);
     follow_size();
 }
 
@@ -248,7 +250,6 @@ static int start_curses(struct screen *screen, struct error *error)
     cbreak();
     noecho();
     nodelay(stdscr, true);
-    keypad(stdscr, true);
     set_escdelay(ESCAPE_DELAY_MS);
     typeahead(-1);
     curs_set(0);

@@ -80,14 +80,14 @@ def test_the_flame_graph(top):
 
 def test_the_flame_graph_zooms(host, python, top):
     host.start(python, "cashier.py", "count_up", "/other.py")
-    top.press("f")
-    top.expect("^.add_up +.count_up")
-    top.press("Home", "End", "Right", "Enter")
+    top.press("r", "f")
+    top.expect(".add_up +.count_up")
+    top.press("Space", "Home", "End", "Right", "Enter")
     top.expect("^>count_up", without="add_up")
     top.press("Escape")
-    top.expect("^▏add_up +>count_up")
+    top.expect("▏add_up +>count_up")
     top.press("Left")
-    top.expect("^>add_up +▏count_up")
+    top.expect(">add_up +▏count_up")
 
 
 def test_sort_filter_lines_and_help(top):
