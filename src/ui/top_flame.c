@@ -19,11 +19,15 @@ static uint32_t widest_child(const struct top *top, uint32_t id)
     return widest;
 }
 
-/* Follows the widest boxes down to one that spends more in itself than in any callee. */
+/* Follows the widest boxes down to where the time is spent, or scatters among small callees. */
 static uint32_t hottest_below(const struct top *top, uint32_t id)
 {
+    int64_t least = node_at(top, id)->total / 5;
+
     for (uint32_t child; (child = widest_child(top, id)) != 0; id = child) {
-        if (node_at(top, id)->own > node_at(top, child)->total)
+        int64_t total = node_at(top, child)->total;
+
+        if (total < least || total < node_at(top, id)->own)
             break;
     }
     return id;

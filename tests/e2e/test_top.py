@@ -96,7 +96,8 @@ def test_sort_filter_lines_and_help(top):
     top.press("1", "l")
     top.expect(r"▾OWN.*\n.* add_up cashier\.py:13")
     top.type("/CHECK")
-    top.expect("Filter: CHECK", r"^>.* checkout cashier\.py:1[78]", "Nothing here", without="add_up")
+    top.expect("Filter: CHECK", r"^>.* checkout cashier\.py:1[78]", "Nothing here",
+               without="add_up")
     top.press("Escape")
     top.expect(HOT, without="Filter")
     top.press("4")
