@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "format/format.h"
 #include "format/gzip.h"
-#include "format/pprof_legacy.h"
 #include "format/readers.h"
 
 #define SNIFF_BYTES 4096
@@ -119,6 +118,13 @@ static bool is_binary(const struct buffer *bytes)
     return memchr(bytes->data, '\0', size) || memchr(bytes->data, '\b', size);
 }
 
+/* The CPU profiles of gperftools and early Go start with the words 0 and 3, of 8 or 4 bytes. */
+static bool is_legacy(const struct buffer *bytes)
+{
+    return bytes->size >= 12 && (memcmp(bytes->data, "\0\0\0\0\0\0\0\0\3\0\0\0", 12) == 0 ||
+                                 memcmp(bytes->data, "\0\0\0\0\3\0\0\0", 8) == 0);
+}
+
 static int classify(struct input *input, const char *path, struct error *error)
 {
     const struct format *named = format_by_ending(path);
@@ -133,13 +139,10 @@ static int classify(struct input *input, const char *path, struct error *error)
         (!is_binary(&input->bytes) && !(named == format_by_name("pprof") && input->bytes.size < 8)))
         return 0;
     input->is_pprof = true;
-    if (pprof_is_legacy(&input->bytes)) {
-        int result = pprof_convert_legacy(&input->bytes, &input->spare, error);
-
-        if (result < 0)
-            return result;
-        take_spare(input);
-    }
+    if (is_legacy(&input->bytes))
+        return error_set(error, -EPROTONOSUPPORT,
+                         "it is in the legacy CPU format, which has no function names. Convert it "
+                         "with 'go tool pprof -proto PROGRAM FILE'.");
     return pprof_index_build(&input->index, input->bytes.data, input->bytes.size, error);
 }
 
