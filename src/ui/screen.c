@@ -63,7 +63,7 @@ static void choose_styles(struct screen *screen)
     bool colour = terminal_has_colour(STDOUT_FILENO) && has_colors() && start_color() == OK &&
                   use_default_colors() == OK;
 
-    for (short style = 0; style < STYLE_COUNT; style++) {
+    for (int style = 0; style < STYLE_COUNT; style++) {
         const short *pair = COLORS == 256 ? styles[style].many : styles[style].few;
 
         if (colour && init_pair(style + 1, pair[0], pair[1]) == OK)
@@ -388,7 +388,7 @@ int screen_put(struct screen *screen, int y, int x, int width, enum style style,
         return 0;
     widen(screen, text, &wide);
     if (wide.width > width) {
-        while (wide.width >= width)
+        while (wide.count > 0 && wide.width >= width)
             wide.width -= wcwidth(wide.characters[--wide.count]);
         wide.characters[wide.count++] = screen->unicode ? L'…' : L'~';
         wide.width++;

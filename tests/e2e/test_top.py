@@ -10,6 +10,7 @@ import pytest
 from support.folded import Stacks
 from support.needs import need_program
 from support.paths import WORKLOADS
+from support.processes import TIMEOUT_S
 from support.terminal import Terminal
 
 pytestmark = pytest.mark.pythons("3.14")
@@ -212,9 +213,10 @@ def test_a_large_profile_is_replaced(host, python, terminal):
               "    if n == 0: return sum(range(30000))\n"
               "    if random.random() < 0.5: return walk(n - 1)\n"
               "    return walk(n - 1)\n"
-              "while True: walk(500)\n")
+              "while True: walk(950)\n")
     child = host.spawn(python, "-c", script)
     time.sleep(0.5)
-    terminal.launch("-p", child.pid, "-r", 999).expect("reached 32 MiB", "walk <string>")
+    terminal.launch("-p", child.pid, "-r", 999)
+    terminal.expect("reached 32 MiB", "walk <string>", timeout_s=TIMEOUT_S)
     terminal.press("t")
     terminal.expect("since reset", "v: 1 message", "walk <string>")

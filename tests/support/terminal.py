@@ -56,7 +56,7 @@ class Terminal:
     def state(self, name):
         return self.tmux("display-message", "-p", f"#{{{name}}}").strip()
 
-    def expect(self, *patterns, without=None):
+    def expect(self, *patterns, without=None, timeout_s=PATIENCE_S):
         """Waits for a screen that has all the patterns, and returns it."""
         def shown():
             text = self.screen()
@@ -64,7 +64,7 @@ class Terminal:
                     and not (without and re.search(without, text, re.M)) and text)
 
         try:
-            return wait_until(shown, "the screen", PATIENCE_S)
+            return wait_until(shown, "the screen", timeout_s)
         except TimeoutError:
             raise AssertionError(f"wanted {patterns}, not {without}:\n{self.screen()}") from None
 
