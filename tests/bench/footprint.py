@@ -5,7 +5,7 @@ import os
 import struct
 import subprocess
 import time
-from statistics import median
+from statistics import median, median_high
 
 from bench.cost import WARM_UP_SECONDS, check_walked, start_steady
 from bench.meters import Memory
@@ -99,16 +99,19 @@ def allocations(report, options):
         env = {"LD_PRELOAD": BENCH_TOOLS / "count_allocations.so", "ALLOCATIONS_FILE": counter}
         recorder = lab.recorder("-p", target.pid, rate_hz=4999, env=env)
         time.sleep(2 * WARM_UP_SECONDS)
-        before, = struct.unpack("Q", counter.read_bytes())
-        time.sleep(options.seconds)
-        after, = struct.unpack("Q", counter.read_bytes())
+        totals = []
+        for _ in range(max(3, round(options.seconds)) + 1):
+            totals += struct.unpack("Q", counter.read_bytes())
+            time.sleep(1)
         recording = recorder.stop()
     check_walked(recording.stacks, "pyspybpf")
-    if not before:
+    if not totals[0]:
         raise RuntimeError("the allocator was not intercepted")
-    report.note(f"Of {recording.stats['samples']} samples, {recording.stats['stacks_sent']} "
-                f"were sent as new stacks; start-up made {before} allocations")
-    report.at_most(f"Allocations in the next {options.seconds:g} s", after - before, 0, str)
+    by_second = [after - before for before, after in zip(totals, totals[1:])]
+    report.note(f"Allocations: {totals[0]} to start, then in each second {by_second}")
+    # Thread names are read again every 10 s, which allocates. A sample or a drain would show in
+    # every second.
+    report.at_most("Allocations in the median second", median_high(by_second), 0, str)
 
 
 if __name__ == "__main__":
