@@ -85,8 +85,8 @@ def split(path, encoding, max_bytes):
 
 def events(samples):
     return sorted((time - START_NS, "|".join(name[5:] for name, *_ in it.stack), value,
-                   it.attributes["thread.id"])
-                  for it in samples for time, value in zip_longest(it.times, it.values, fillvalue=1))
+                   it.attributes["thread.id"]) for it in samples
+                  for time, value in zip_longest(it.times, it.values, fillvalue=1))
 
 
 def events_of(ticks):
