@@ -54,6 +54,16 @@ def test_boxes_and_zoom(browser, show):
     assert page.name(2, 0.01) == "serve"
 
 
+def test_thin_boxes_share_one_that_zooms(show):
+    sketch = Sketch().add("main wide", 1800)
+    for number in range(200):
+        sketch.add(f"main thin_{number}", 1)
+    page = show(sketch)
+    assert page.tooltip(2, 0.95) == ["200 more", "Total 2.00 s (10.0%)"]
+    page.zoom(2, 0.95)
+    assert [page.name(2, at) for at in (0.002, 0.997)] == ["thin_0", "thin_199"]
+
+
 def test_keyboard(browser, show):
     page = show(shop())
     page.choose("#graph", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "Enter")

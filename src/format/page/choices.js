@@ -36,11 +36,17 @@ function fillMenu(id, title, options, value, onChoice) {
   return select;
 }
 
+function weighLabelSets({ values, before }) {
+  const { labels } = data.samples;
+  const weights = new Float64Array(labelSets.length);
+  for (let id = 0; id < labels.length; id++) {
+    weights[labels[id]] += values[id] + (before ? before[id] : 0);
+  }
+  return weights;
+}
+
 export function showChoices(state, measure) {
-  const setWeights = new Float64Array(labelSets.length);
-  data.samples.labels.forEach((set, id) => {
-    setWeights[set] += measure.values[id] + (measure.before ? measure.before[id] : 0);
-  });
+  const setWeights = weighLabelSets(measure);
   const whole = setWeights.reduce((sum, weight) => sum + weight, 0);
   MENUS.forEach((menu, index) => {
     const chosen = state.get(menu.key);

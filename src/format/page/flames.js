@@ -1,10 +1,11 @@
-// Places the boxes of a flame graph and paints them. A scene is { tree, focus, found, measure }.
+// Places the boxes of a flame graph and paints them.
+// A scene is { tree, focus, skipped, found, measure }.
 import {
   categoryColour, changeColour, paletteColour, subjectColour, themeColour,
 } from './colours.js';
 import { data } from './profile.js';
-import { lineage, ROOT } from './tree.js';
-import { shareText } from './units.js';
+import { lineage, merged, ROOT } from './tree.js';
+import { growthText, shareText } from './units.js';
 
 export const ROW_HEIGHT = 19;
 const MIN_BOX_WIDTH = 1.5;
@@ -14,11 +15,12 @@ const LABEL_PADDING = 4;
 const LABEL_COLOUR = '#14171c';
 
 // Rows of { node, x, width }, worked out as far down as they are asked for. The children that are
-// too thin to show share one box, which has `thin` in place of a node.
+// too thin to show share one box, which has `thin` and `parent` in place of a node. Zooming to
+// that box leaves out the `skipped` widest children of the focus.
 export class Layout {
-  constructor({ tree, focus }, width) {
-    this.tree = tree;
-    this.scale = width / focus.total;
+  constructor({ tree, focus, skipped }, width) {
+    Object.assign(this, { tree, focus, skipped });
+    this.scale = width / (skipped ? merged(tree.children(focus).slice(skipped)) : focus).total;
     this.rows = focus.total > 0 ? lineage(focus).map(node => [{ node, x: 0, width }]) : [];
     this.isComplete = this.rows.length === 0;
   }
@@ -26,7 +28,7 @@ export class Layout {
   placeChildren(box, row) {
     const children = this.tree.children(box.node);
     let { x } = box;
-    let shown = 0;
+    let shown = box.node === this.focus ? this.skipped : 0;
     for (; shown < children.length; shown++) {
       const width = children[shown].total * this.scale;
       if (width < MIN_BOX_WIDTH) break;
@@ -34,8 +36,8 @@ export class Layout {
       x += width;
     }
     const thin = children.slice(shown);
-    const width = thin.reduce((sum, child) => sum + child.total, 0) * this.scale;
-    if (width >= MIN_BOX_WIDTH) row.push({ thin, x, width });
+    const width = merged(thin).total * this.scale;
+    if (width >= MIN_BOX_WIDTH) row.push({ thin, parent: box.node, x, width });
   }
 
   row(depth) {
@@ -69,8 +71,10 @@ export function paintFitted(context, whole, x, y, room) {
     context.fillText(text, x, y);
     return room - width;
   }
-  const length = Math.floor(text.length * (room - 10) / width);
-  if (length > 1) context.fillText(`${text.slice(0, length)}…`, x, y, room);
+  let length = Math.floor(text.length * room / width);
+  const cut = () => `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}…`;
+  while (length > 1 && context.measureText(cut()).width > room) length--;
+  if (length > 1) context.fillText(cut(), x, y);
   return 0;
 }
 
@@ -78,7 +82,8 @@ function labelParts({ node, thin }, { tree, measure }) {
   if (thin) return [`${thin.length} more`, ''];
   const subject = node.subject === ROOT ? { name: 'all', place: '' } :
     tree.subjects.list[node.subject];
-  const share = measure.before ? '' : shareText(node.total, tree.root.total);
+  const share = measure.before ? growthText(node.before, node.total - node.before) :
+    shareText(node.total, tree.root.total);
   return [subject.name, subject.place, share];
 }
 
@@ -90,7 +95,8 @@ function paintLabel(context, box, y, scene) {
   let room = paintFitted(context, name, box.x + LABEL_PADDING, y, end - box.x - LABEL_PADDING);
   context.globalAlpha = 0.68;
   if (place && room > 50) room = paintFitted(context, place, end - room + 7, y, room - 7);
-  if (share && room > 56) context.fillText(share, end - context.measureText(share).width, y);
+  const shareWidth = share && room > 40 ? context.measureText(share).width : Infinity;
+  if (shareWidth + 10 < room) context.fillText(share, end - shareWidth, y);
 }
 
 // Paints what lies between two heights, which count from the top of the graph.
@@ -99,7 +105,7 @@ export function paintFlames(context, layout, scene, top, bottom) {
     const y = depth * ROW_HEIGHT - top;
     for (const box of layout.row(depth)) {
       const gap = box.width > 4 ? 1 : 0.5;
-      context.globalAlpha = box.thin ? 0.35 : depth < scene.focus.depth ? 0.6 : 1;
+      context.globalAlpha = box.thin ? 0.35 : depth < scene.focus.depth ? 0.72 : 1;
       context.fillStyle = boxColour(box, scene);
       context.fillRect(box.x, y, box.width - gap, ROW_HEIGHT - 1);
       if (box.width >= MIN_LABEL_WIDTH) paintLabel(context, box, y + ROW_HEIGHT / 2, scene);

@@ -2,7 +2,15 @@
 import { themeColour } from './colours.js';
 import { byId, freshContext } from './dom.js';
 import { Layout, paintFlames, ROW_HEIGHT } from './flames.js';
-import { describeNode, hideTooltip, showTooltip } from './tooltip.js';
+import { describeBox, hideTooltip, showTooltip } from './tooltip.js';
+
+function parentOf(box) {
+  return box.node ? box.node.parent : box.parent;
+}
+
+function depthOf(box) {
+  return parentOf(box) ? parentOf(box).depth + 1 : 0;
+}
 
 // The canvas is only as tall as the pane, since a deep graph would outgrow any canvas.
 export class Graph {
@@ -46,18 +54,18 @@ export class Graph {
     paintFlames(context, layout, scene, top, top + height);
     if (current) {
       context.strokeStyle = themeColour('ink');
-      context.strokeRect(current.x + 0.5, current.node.depth * ROW_HEIGHT - top + 0.5,
+      context.strokeRect(current.x + 0.5, depthOf(current) * ROW_HEIGHT - top + 0.5,
         Math.max(1, current.width - 2), ROW_HEIGHT - 2);
     }
   }
 
   boxAt({ offsetX, offsetY }) {
     const row = this.layout.row(Math.floor((offsetY + this.pane.scrollTop) / ROW_HEIGHT));
-    return row.find(box => box.node && offsetX >= box.x && offsetX < box.x + box.width) || null;
+    return row.find(box => offsetX >= box.x && offsetX < box.x + box.width) || null;
   }
 
   point(box, x, y) {
-    if (box) showTooltip(describeNode(box.node, this.scene), x, y);
+    if (box) showTooltip(describeBox(box, this.scene), x, y);
     else hideTooltip();
     if (box === this.current) return;
     this.current = box;
@@ -66,17 +74,21 @@ export class Graph {
   }
 
   zoom(box) {
-    if (box) this.onZoom(box.node);
+    if (!box) return;
+    const skipped = box.thin ? this.scene.tree.children(box.parent).length - box.thin.length : 0;
+    this.onZoom(box.node || box.parent, skipped);
   }
 
   neighbour(key) {
-    const boxes = depth => this.layout.row(depth).filter(box => box.node);
-    if (!this.current) return boxes(this.scene.focus.depth)[0];
-    const { node } = this.current;
-    if (key === 'ArrowUp') return boxes(node.depth - 1).find(box => box.node === node.parent);
-    if (key === 'ArrowDown') return boxes(node.depth + 1).find(box => box.node.parent === node);
-    const row = boxes(node.depth);
-    return row[row.indexOf(this.current) + (key === 'ArrowLeft' ? -1 : 1)];
+    const { layout, current } = this;
+    if (!current) return layout.row(this.scene.focus.depth)[0];
+    const depth = depthOf(current);
+    if (key === 'ArrowUp') return layout.row(depth - 1).find(box => box.node === parentOf(current));
+    if (key === 'ArrowDown') {
+      return layout.row(depth + 1).find(box => parentOf(box) === current.node);
+    }
+    const row = layout.row(depth);
+    return row[row.indexOf(current) + (key === 'ArrowLeft' ? -1 : 1)];
   }
 
   onKey(event) {
@@ -86,7 +98,7 @@ export class Graph {
     const { pane } = this;
     const box = this.neighbour(event.key);
     if (!box) return;
-    const top = box.node.depth * ROW_HEIGHT;
+    const top = depthOf(box) * ROW_HEIGHT;
     pane.scrollTop = Math.min(top, Math.max(pane.scrollTop, top + ROW_HEIGHT - pane.clientHeight));
     const corner = pane.getBoundingClientRect();
     this.point(box, corner.x + box.x, corner.y + top - pane.scrollTop + ROW_HEIGHT / 2);

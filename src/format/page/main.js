@@ -22,8 +22,10 @@ class Page {
     this.state = state;
     this.steps = new Map();
     this.systemDark = matchMedia('(prefers-color-scheme: dark)');
-    this.graph = new Graph(node =>
-      state.set({ zoom: lineage(node).slice(1).map(each => each.subject).join('_') }));
+    this.graph = new Graph((node, skipped) => {
+      const path = lineage(node).slice(1).map(each => each.subject);
+      state.set({ zoom: [...path, ...skipped ? [-skipped] : []].join('_') });
+    });
     this.table = new Table(id => state.set({ pick: state.get('pick') === `${id}` ? '' : id }));
     this.strip = data.ticks && new Strip(span => state.set({ span: span ? span.join('_') : '' }));
     byId('timeline').hidden = !data.ticks;
@@ -115,7 +117,7 @@ class Page {
       query ? matchSubjects(query, subjects) : {});
     const found = picked === undefined ? search.found :
       Uint8Array.from(subjects.list, (_, id) => id === picked);
-    this.scene = { tree, measure, found, focus: tree.descend(state.numbers('zoom')) };
+    this.scene = { tree, measure, found, ...tree.descend(state.numbers('zoom')) };
 
     this.showControls();
     byId('search').setAttribute('aria-invalid', Boolean(search.isBroken));

@@ -4,7 +4,7 @@ import { byId } from './dom.js';
 // html.c describes it.
 export const data = JSON.parse(byId('data').textContent);
 export const stackCount = data.stacks.frame.length;
-export const callers = Int32Array.from(data.stacks.back, (back, id) => id - back);
+export const callers = new Int32Array(data.stacks.back).map((back, id) => id - back);
 export const labelSets = data.labels.map(pairs => new Map(pairs));
 
 // The stacks that each stack calls, as linked lists that end in 0.
@@ -46,7 +46,7 @@ function makeSubjects(byLine) {
   const list = byLine ?
     frames.function.map((id, frame) => describeSubject(functions[id], frames.line[frame])) :
     functions.map(each => describeSubject(each, 0));
-  const of = Int32Array.from(stacks.frame, frame => byLine ? frame : frames.function[frame]);
+  const of = new Int32Array(stacks.frame).map(frame => byLine ? frame : frames.function[frame]);
   return { list, of, outermost: findOutermost(of, list.length) };
 }
 

@@ -35,7 +35,10 @@ export function showSummary({ tree: { root }, measure }, span, wanted) {
   } else {
     const amount = `${quantityText(root.total, measure)} ${measure.type}`;
     facts.push(seconds ? `${amount} in ${secondsText(seconds)}` : amount);
-    if (seconds) facts.push(rateText(root.total, seconds, measure));
+    // A heap's size did not come about within the recording, so it has no rate.
+    if (seconds && !/^(inuse|alloc)_/.test(measure.type)) {
+      facts.push(rateText(root.total, seconds, measure));
+    }
     if (data.start) facts.push(dateText(data.start));
     if (span) facts.push(`from ${timeText(span[0])} to ${timeText(span[1])}`);
   }
@@ -45,7 +48,7 @@ export function showSummary({ tree: { root }, measure }, span, wanted) {
     'This profile has no samples.';
 }
 
-export function showStatus({ tree, focus, found, measure }, isBroken) {
+export function showStatus({ tree, focus, skipped, found, measure }, isBroken) {
   const { subjects, weights, root } = tree;
   const part = (value, before) => measure.before ? comparisonText(value, before, measure) :
     `${shareText(value, root.total)} (${quantityText(value, measure)})`;
@@ -56,6 +59,7 @@ export function showStatus({ tree, focus, found, measure }, isBroken) {
     facts.push(`Matched ${part(matchedWeight(found, subjects, weights), before)}`);
   }
   if (focus !== root) facts.push(`Zoomed to ${part(focus.total, focus.before)}`);
+  if (skipped) facts.push(`Without the ${skipped} widest`);
   if (tree.inverted) facts.push('Inverted: callers are below');
   byId('status').textContent = facts.join(' · ');
 }

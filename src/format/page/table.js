@@ -4,7 +4,7 @@ import { byId, element } from './dom.js';
 import { stackCount } from './profile.js';
 import { amountText, changeText, shareText } from './units.js';
 
-const PAGE_ROWS = 100;
+const PAGE_ROWS = 50;
 
 function sumSubjects(weights, subjects) {
   const own = new Float64Array(subjects.list.length);

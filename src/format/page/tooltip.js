@@ -2,7 +2,7 @@
 import { categoryColour, swatch } from './colours.js';
 import { byId, element } from './dom.js';
 import { data } from './profile.js';
-import { ROOT } from './tree.js';
+import { merged, ROOT } from './tree.js';
 import { changeText, growthText, quantityText, shareText } from './units.js';
 
 const POINTER_GAP = 14;
@@ -31,12 +31,13 @@ function amountLines(node, { tree, measure }) {
       `Old ${quantityText(before, measure)}, new ${quantityText(after, measure)}`,
       `Change ${changeText(after - before, measure, quantityText)} (${growthText(before, after)})`];
   }
-  if (tree.inverted) return [`Total ${part(node.total)}`];
+  if (tree.inverted || !('subject' in node)) return [`Total ${part(node.total)}`];
   const own = tree.children(node).reduce((rest, child) => rest - child.total, node.total);
   return [`Total ${part(node.total)}`, `Own ${part(Math.max(0, own))}`];
 }
 
-export function describeNode(node, scene) {
+export function describeBox({ node, thin }, scene) {
+  if (thin) return [element('b', {}, `${thin.length} more`), ...amountLines(merged(thin), scene)];
   if (node.subject === ROOT) return [element('b', {}, 'all'), ...amountLines(node, scene)];
   const { name, path, category } = scene.tree.subjects.list[node.subject];
   const faint = (...parts) => element('span', { className: 'faint' }, ...parts);

@@ -61,16 +61,26 @@ export class Tree {
     return node.children;
   }
 
-  // Follows subjects from the root for as far as they exist.
+  // Follows subjects from the root for as far as they exist. A last step of -N skips the N widest.
   descend(path) {
-    let node = this.root;
-    for (const subject of path) {
-      const child = this.children(node).find(each => each.subject === subject);
-      if (!child) break;
-      node = child;
+    let focus = this.root;
+    for (const step of path) {
+      const children = this.children(focus);
+      const child = children.find(each => each.subject === step);
+      if (!child) return { focus, skipped: step < 0 && children[-step] ? -step : 0 };
+      focus = child;
     }
-    return node;
+    return { focus, skipped: 0 };
   }
+}
+
+export function merged(nodes) {
+  const sum = { total: 0, before: 0 };
+  for (const node of nodes) {
+    sum.total += node.total;
+    sum.before += node.before;
+  }
+  return sum;
 }
 
 // The nodes from the root to this one.

@@ -16,6 +16,7 @@ function inSteps(value, steps) {
 }
 
 export function secondsText(seconds) {
+  if (seconds >= 60 && seconds < 600) return `${threeDigits(seconds)} s`;
   return seconds ? inSteps(seconds, TIME_STEPS) : '0';
 }
 

@@ -5,15 +5,20 @@ import { callers, data, labelSets, stackCount } from './profile.js';
 export function chooseSamples(wanted, hideIdle) {
   const fits = labelSets.map(set => wanted.every(([key, value]) => set.get(key) === value));
   const { labels, idle } = data.samples;
-  return Uint8Array.from(labels, (set, id) => fits[set] && !(hideIdle && idle[id]));
+  return new Uint8Array(idle).map((isIdle, id) => fits[labels[id]] && !(hideIdle && isIdle));
 }
 
 // What one period of each sample is worth.
 export function periodValues(measure) {
+  measure.periodValues = measure.periodValues || dividePeriods(measure);
+  return measure.periodValues;
+}
+
+function dividePeriods(measure) {
   const counted = data.measures.find(each => each.type === 'samples');
   const periods = counted ? counted.values : new Float64Array(measure.values.length);
   if (!counted) data.ticks.sample.forEach((id, i) => { periods[id] += data.ticks.count[i]; });
-  return Float64Array.from(measure.values, (value, id) => periods[id] ? value / periods[id] : 0);
+  return new Float64Array(measure.values).map((value, id) => periods[id] ? value / periods[id] : 0);
 }
 
 // Each sample's value between two times, in microseconds from the start.
