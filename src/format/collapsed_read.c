@@ -207,6 +207,7 @@ static int take_line(struct reader *reader, char *start, const char **fault)
     *end = '\0';
     while (count_text > start && !is_blank(count_text[-1]))
         count_text--;
+    /* py-spy gives a sample with no frames as a space and its count. */
     *fault = count_text == start ? "does not end in a count" : parse_count(count_text, &count);
     /* Some profilers put notes on lines that start with #. */
     if (*fault)

@@ -92,7 +92,8 @@ static int add_entry(struct pprof_index *index, enum pprof_table table, struct c
     struct protobuf_field field;
 
     if (table != PPROF_STRINGS) {
-        while (protobuf_next(&bytes, &field)) {
+        /* The rest of the entry is checked with its table. */
+        while (entry.id == 0 && protobuf_next(&bytes, &field)) {
             if (field.number == ID_FIELD)
                 entry.id = field.value;
         }
@@ -239,7 +240,9 @@ static int check_table(struct pprof_index *index, enum pprof_table table, struct
 
         if (table == PPROF_LOCATIONS)
             result = check_location(index, bytes, error);
-        else if (!pprof_read_record(bytes, &record) || !has_strings(index, &record, strings))
+        else if (!pprof_read_record(bytes, &record))
+            result = pprof_corrupt(error, "an entry of a table is malformed");
+        else if (!has_strings(index, &record, strings))
             result = pprof_corrupt(error, NO_STRING);
     }
     return result;

@@ -12,9 +12,12 @@ struct protobuf_field {
 
 static inline uint64_t protobuf_read_varint(struct cursor *cursor)
 {
-    uint64_t value = 0;
+    uint64_t value = cursor_u8(cursor);
 
-    for (unsigned shift = 0; shift < 64; shift += 7) {
+    if (value < 0x80)
+        return value;
+    value &= 0x7f;
+    for (unsigned shift = 7; shift < 64; shift += 7) {
         uint8_t byte = cursor_u8(cursor);
 
         value |= (uint64_t)(byte & 0x7f) << shift;
@@ -26,7 +29,8 @@ static inline uint64_t protobuf_read_varint(struct cursor *cursor)
 }
 
 /* Returns false at the end, and at a fault. Fixed-width fields are passed over as empty. */
-static inline bool protobuf_next(struct cursor *cursor, struct protobuf_field *field)
+__attribute__((always_inline)) static inline bool protobuf_next(struct cursor *cursor,
+                                                                struct protobuf_field *field)
 {
     const uint8_t *start;
     uint64_t key, size;

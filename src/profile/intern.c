@@ -2,6 +2,7 @@
 #include "profile/intern.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -25,24 +26,57 @@ void intern_clear(struct intern *table)
     table->data_bytes = 0;
 }
 
-static uint32_t *slot_for(const struct intern *table, const void *key, size_t size)
+/* Frames, stacks and samples, which most look-ups are for, have keys of one word. */
+static inline size_t hash_key(const void *key, size_t size)
+{
+    uint64_t word;
+
+    if (size != sizeof(word))
+        return XXH3_64bits(key, size);
+    memcpy(&word, key, sizeof(word));
+    word = (word ^ word >> 31) * UINT64_C(0x9e3779b97f4a7c15);
+    return word ^ word >> 32;
+}
+
+static inline bool has_key(const struct intern *table, uint32_t id, const void *key, size_t size)
+{
+    if (table->key_bytes == sizeof(uint64_t) && size == sizeof(uint64_t))
+        return memcmp(intern_get(table, id), key, sizeof(uint64_t)) == 0;
+    return intern_key_bytes(table, id) == size && memcmp(intern_get(table, id), key, size) == 0;
+}
+
+/* The bits of a slot that no id needs hold some of the hash, which spares most comparisons. */
+static inline uint32_t tag_of(const struct intern *table, size_t hash)
+{
+    return (uint32_t)(hash >> 32) & ~(uint32_t)(table->slot_count - 1);
+}
+
+static inline int find(const struct intern *table, const void *key, size_t size, size_t hash)
 {
     size_t mask = table->slot_count - 1;
+    uint32_t tag = tag_of(table, hash);
 
-    for (size_t i = XXH3_64bits(key, size) & mask;; i = (i + 1) & mask) {
-        uint32_t slot = table->slots[i];
+    for (size_t i = hash & mask; table->slot_count && table->slots[i]; i = (i + 1) & mask) {
+        uint32_t untagged = table->slots[i] ^ tag;
 
-        if (slot == 0 || (intern_key_bytes(table, slot - 1) == size &&
-                          memcmp(intern_get(table, slot - 1), key, size) == 0))
-            return &table->slots[i];
+        if (untagged <= mask && has_key(table, untagged - 1, key, size))
+            return (int)untagged - 1;
     }
+    return -ENOENT;
+}
+
+static void place(struct intern *table, uint32_t id, size_t hash)
+{
+    size_t mask = table->slot_count - 1, i = hash & mask;
+
+    while (table->slots[i])
+        i = (i + 1) & mask;
+    table->slots[i] = tag_of(table, hash) | (id + 1);
 }
 
 int intern_find(const struct intern *table, const void *key, size_t size)
 {
-    uint32_t slot = table->slot_count ? *slot_for(table, key, size) : 0;
-
-    return slot ? (int)slot - 1 : -ENOENT;
+    return find(table, key, size, hash_key(key, size));
 }
 
 static size_t budget_left(const struct intern *table)
@@ -96,7 +130,7 @@ static int grow_index(struct intern *table)
     table->slot_count = count;
     budget_spend(table, added_bytes);
     for (uint32_t id = 0; id < table->count; id++)
-        *slot_for(table, intern_get(table, id), intern_key_bytes(table, id)) = id + 1;
+        place(table, id, hash_key(intern_get(table, id), intern_key_bytes(table, id)));
     return 0;
 }
 
@@ -117,7 +151,8 @@ static int make_room(struct intern *table, size_t size)
 
 int intern_add(struct intern *table, const void *key, size_t size)
 {
-    int result = intern_find(table, key, size);
+    size_t hash = hash_key(key, size);
+    int result = find(table, key, size, hash);
 
     if (result >= 0)
         return result;
@@ -129,6 +164,6 @@ int intern_add(struct intern *table, const void *key, size_t size)
     table->data_bytes += size + table->extra_bytes;
     if (!table->key_bytes)
         table->ends[table->count] = (uint32_t)table->data_bytes;
-    *slot_for(table, key, size) = table->count + 1;
+    place(table, table->count, hash);
     return (int)table->count++;
 }

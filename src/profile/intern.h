@@ -18,7 +18,7 @@ struct intern {
     size_t data_bytes, data_capacity;
     uint32_t *ends; /* of each entry in `data`, where keys differ in size */
     size_t ends_capacity_bytes;
-    uint32_t *slots; /* id + 1, or 0 */
+    uint32_t *slots; /* id + 1 under a tag, or 0 */
     size_t slot_count;
 };
 

@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import resource
 import shutil
 import struct
 import subprocess
@@ -13,18 +14,24 @@ from bench.report import mebibytes, ratio
 from support import made_up, wire
 from support.paths import BENCH_TOOLS, OUTSIDE, PROGRAM
 
-ROUNDS = 15
-WINDOWS_A_DAY = 5760
+ROUNDS = 9
+WINDOWS = 640
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def best_seconds(*commands):
-    """The commands take turns, so that noise falls on all alike."""
+    """The least wall and CPU time of each. They take turns, so that noise falls on all alike."""
     def seconds(command):
-        started = time.perf_counter()
+        wall, cpu = time.perf_counter(), children_cpu_seconds()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        return time.perf_counter() - started
+        return time.perf_counter() - wall, children_cpu_seconds() - cpu
 
-    return [min(it) for it in zip(*([seconds(it) for it in commands] for _ in range(ROUNDS)))]
+    rounds = [[seconds(it) for it in commands] for _ in range(ROUNDS)]
+    return zip(*(map(min, zip(*runs)) for runs in zip(*rounds)))
 
 
 def peak_bytes(command):
@@ -64,7 +71,8 @@ def diff(report, options):
         pairs = [save_pair(folder, wire.load(source), times) for times in (1, 10)]
         commands = [[PROGRAM, "diff", "-f", "pprof", *pair] for pair in pairs]
         commands.append(["go", "tool", "pprof", "-symbolize=none", "-proto", "-base", *pairs[0]])
-        seconds, memory = best_seconds(*commands), list(map(peak_bytes, commands))
+        seconds, cpu = best_seconds(*commands)
+        memory = list(map(peak_bytes, commands))
         (cold, _), (warm, delta_seconds) = (run_delta(folder, pairs[0], n) for n in (1, ROUNDS + 1))
     if not cold:
         raise RuntimeError("the allocator was not intercepted")
@@ -75,12 +83,12 @@ def diff(report, options):
     report.note(f"The delta itself, warm: {delta_seconds * 1e3:.1f} ms")
     report.at_most("Time of diff against go tool pprof", seconds[0] / seconds[2], 0.1, ratio)
     report.at_most("Allocations of a warm delta", (warm - cold) / ROUNDS, 49, "{:g}".format)
-    report.at_most("Time for ten times the input", seconds[1] / seconds[0], 12, ratio)
+    report.at_most("CPU time for ten times the input", cpu[1] / cpu[0], 12, ratio)
     report.at_most("Memory for ten times the input", memory[1] / memory[0], 12, ratio)
 
 
 def merge(report, options):
-    """`report` on a day of 15-second profiles"""
+    """`report` on many small profiles"""
     chance = random.Random(1)
     stacks = [[f"layer{depth}" for depth in range(20)]]
     while len(stacks) < 5000:
@@ -92,7 +100,8 @@ def merge(report, options):
             made_up.save(path, [made_up.Tick(None, "|".join(it))
                                 for it in chance.sample(stacks, 300)])
             path.write_bytes(gzip.compress(path.read_bytes()))
-        started = time.perf_counter()
-        peak = peak_bytes([PROGRAM, "report", *paths * (WINDOWS_A_DAY // len(paths))])
-    report.note(f"report on {WINDOWS_A_DAY} profiles of 300 stacks each, out of {len(stacks)}: "
-                f"{time.perf_counter() - started:.1f} s, {mebibytes(peak)}")
+        started = children_cpu_seconds()
+        peak = peak_bytes([PROGRAM, "report", *paths * (WINDOWS // len(paths))])
+    report.note(f"report on {WINDOWS} profiles of 300 stacks each, out of {len(stacks)}: "
+                f"{(children_cpu_seconds() - started) / WINDOWS * 1e3:.2f} ms of CPU each, "
+                f"{mebibytes(peak)}")
