@@ -125,7 +125,8 @@ static bool note_all(struct search *search, uint64_t module)
         const struct python_state *state = &search->snapshot->states[i];
 
         if (state->interpreter == search->interpreter)
-            whole &= note_list(search, state->address + layout->thread_tasks);
+            whole &= note_list(search,
+                               state->address + layout->thread_public_bytes + layout->thread_tasks);
     }
     return note_list(search, search->interpreter + layout->interpreter_tasks) && whole;
 }
@@ -135,8 +136,8 @@ static uint64_t running_loop(struct python_memory *memory, uint64_t state)
     const struct inspection_layout *layout = memory->inspection;
     uint64_t loop;
 
-    if (layout->thread_loop)
-        return python_word(memory, state, layout->thread_loop);
+    if (layout->thread_public_bytes)
+        return python_word(memory, state + layout->thread_public_bytes, layout->thread_loop);
     loop = python_dict_get(memory, python_word(memory, state, layout->thread_dict),
                            "__asyncio_running_event_loop__");
     return python_is_exactly(memory, loop, "_RunningLoopHolder")

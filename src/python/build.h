@@ -79,7 +79,8 @@ struct activity_layout {
 /* What locals, tasks and greenlets need. */
 struct inspection_layout {
     uint16_t thread_native_id;
-    uint16_t thread_dict; /* 3.8 to 3.12: has the running event loop */
+    uint16_t thread_dict;         /* 3.8 to 3.12: has the running event loop */
+    uint16_t thread_public_bytes; /* 3.13+; it varies by release, so the next two count from it */
     uint16_t thread_loop;
     uint16_t thread_tasks; /* 3.14+: the heads of circular lists */
     uint16_t interpreter_tasks;

@@ -183,8 +183,9 @@ INSPECTION = [
     Field("thread_native_id", at(THREAD, "native_thread_id"), V311,
           table="thread_state.native_thread_id"),
     Field("thread_dict", at(THREAD, "dict"), V38, V313),
-    Field("thread_loop", at(THREAD_IMPL, "asyncio_running_loop"), V313),
-    Field("thread_tasks", at(THREAD_IMPL, "asyncio_tasks_head"), V314),
+    Field("thread_public_bytes", f"sizeof({THREAD})", V313, table="thread_state.size"),
+    Field("thread_loop", at(THREAD_IMPL, "asyncio_running_loop") + f" - sizeof({THREAD})", V313),
+    Field("thread_tasks", at(THREAD_IMPL, "asyncio_tasks_head") + f" - sizeof({THREAD})", V314),
     Field("interpreter_tasks", at(INTERPRETER, "asyncio_tasks_head"), V314),
     # TaskObj is private to _asynciomodule.c. From 3.13 its flags come before its pointers.
     Field("task_waiter", "8", V313),

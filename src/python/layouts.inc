@@ -567,16 +567,16 @@
         .interpreter_gil = 14, .interpreter_gc = 10, .gc_collecting = 72,
     },
     .offsets.inspection = {
-        .thread_native_id = 160, .thread_loop = 312, .task_waiter = 8, .code_bare_name = 120,
-        .code_keyword_count = 60, .code_local_names = 96, .code_local_kinds = 104,
-        .frame_stack_depth = 64, .frame_object_frame = 24, .generator_frame = 72,
-        .generator_state = 67, .state_finished = 1, .state_delegating = 255, .float_value = 16,
-        .list_items = 24, .set_mask = 32, .set_table = 40, .weak_referent = 16,
+        .thread_native_id = 160, .thread_public_bytes = 312, .task_waiter = 8,
+        .code_bare_name = 120, .code_keyword_count = 60, .code_local_names = 96,
+        .code_local_kinds = 104, .frame_stack_depth = 64, .frame_object_frame = 24,
+        .generator_frame = 72, .generator_state = 67, .state_finished = 1, .state_delegating = 255,
+        .float_value = 16, .list_items = 24, .set_mask = 32, .set_table = 40, .weak_referent = 16,
         .gc_generations = 24, .gc_generation_bytes = 24, .gc_permanent = 104,
     },
     .table_words.inspection = {
-        .thread_native_id = 25, .code_bare_name = 36, .code_local_names = 41,
-        .code_local_kinds = 42, .float_value = 60, .list_items = 54,
+        .thread_native_id = 25, .thread_public_bytes = 19, .code_bare_name = 36,
+        .code_local_names = 41, .code_local_kinds = 42, .float_value = 60, .list_items = 54,
     },
 },
 {
@@ -628,15 +628,15 @@
         .interpreter_gil = 14, .interpreter_gc = 10, .gc_collecting = 72,
     },
     .offsets.inspection = {
-        .thread_native_id = 160, .thread_loop = 312, .task_waiter = 8, .code_bare_name = 136,
-        .code_keyword_count = 76, .code_local_names = 112, .code_local_kinds = 120,
-        .frame_stack_depth = 64, .frame_object_frame = 40, .generator_frame = 88,
-        .generator_state = 83, .state_finished = 1, .state_delegating = 255, .float_value = 32,
-        .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
+        .thread_native_id = 160, .thread_public_bytes = 312, .task_waiter = 8,
+        .code_bare_name = 136, .code_keyword_count = 76, .code_local_names = 112,
+        .code_local_kinds = 120, .frame_stack_depth = 64, .frame_object_frame = 40,
+        .generator_frame = 88, .generator_state = 83, .state_finished = 1, .state_delegating = 255,
+        .float_value = 32, .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
     },
     .table_words.inspection = {
-        .thread_native_id = 25, .code_bare_name = 36, .code_local_names = 41,
-        .code_local_kinds = 42, .float_value = 60, .list_items = 54,
+        .thread_native_id = 25, .thread_public_bytes = 19, .code_bare_name = 36,
+        .code_local_names = 41, .code_local_kinds = 42, .float_value = 60, .list_items = 54,
     },
 },
 {
@@ -688,15 +688,15 @@
         .interpreter_gil = 14, .interpreter_gc = 10, .gc_collecting = 72,
     },
     .offsets.inspection = {
-        .thread_native_id = 160, .thread_loop = 312, .task_waiter = 8, .code_bare_name = 136,
-        .code_keyword_count = 76, .code_local_names = 112, .code_local_kinds = 120,
-        .frame_stack_depth = 64, .frame_object_frame = 40, .generator_frame = 88,
-        .generator_state = 83, .state_finished = 1, .state_delegating = 255, .float_value = 32,
-        .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
+        .thread_native_id = 160, .thread_public_bytes = 312, .task_waiter = 8,
+        .code_bare_name = 136, .code_keyword_count = 76, .code_local_names = 112,
+        .code_local_kinds = 120, .frame_stack_depth = 64, .frame_object_frame = 40,
+        .generator_frame = 88, .generator_state = 83, .state_finished = 1, .state_delegating = 255,
+        .float_value = 32, .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
     },
     .table_words.inspection = {
-        .thread_native_id = 25, .code_bare_name = 36, .code_local_names = 41,
-        .code_local_kinds = 42, .float_value = 60, .list_items = 54,
+        .thread_native_id = 25, .thread_public_bytes = 19, .code_bare_name = 36,
+        .code_local_names = 41, .code_local_kinds = 42, .float_value = 60, .list_items = 54,
     },
 },
 {
@@ -747,7 +747,7 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 82,
     },
     .offsets.inspection = {
-        .thread_native_id = 160, .thread_loop = 864, .thread_tasks = 880,
+        .thread_native_id = 160, .thread_public_bytes = 832, .thread_loop = 32, .thread_tasks = 48,
         .interpreter_tasks = 10880, .task_waiter = 8, .code_bare_name = 120,
         .code_keyword_count = 60, .code_local_names = 96, .code_local_kinds = 104,
         .frame_stack_pointer = 64, .frame_object_frame = 24, .generator_frame = 72,
@@ -756,8 +756,8 @@
         .gc_generations = 24, .gc_generation_bytes = 24, .gc_permanent = 96,
     },
     .table_words.inspection = {
-        .thread_native_id = 28, .code_bare_name = 41, .code_local_names = 46,
-        .code_local_kinds = 47, .float_value = 70, .list_items = 60,
+        .thread_native_id = 28, .thread_public_bytes = 22, .code_bare_name = 41,
+        .code_local_names = 46, .code_local_kinds = 47, .float_value = 70, .list_items = 60,
     },
 },
 {
@@ -808,7 +808,7 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 82,
     },
     .offsets.inspection = {
-        .thread_native_id = 160, .thread_loop = 864, .thread_tasks = 880,
+        .thread_native_id = 160, .thread_public_bytes = 832, .thread_loop = 32, .thread_tasks = 48,
         .interpreter_tasks = 10888, .task_waiter = 8, .code_bare_name = 120,
         .code_keyword_count = 60, .code_local_names = 96, .code_local_kinds = 104,
         .frame_stack_pointer = 64, .frame_object_frame = 24, .generator_frame = 72,
@@ -817,8 +817,8 @@
         .gc_generations = 24, .gc_generation_bytes = 24, .gc_permanent = 96,
     },
     .table_words.inspection = {
-        .thread_native_id = 28, .code_bare_name = 41, .code_local_names = 46,
-        .code_local_kinds = 47, .float_value = 70, .list_items = 60,
+        .thread_native_id = 28, .thread_public_bytes = 22, .code_bare_name = 41,
+        .code_local_names = 46, .code_local_kinds = 47, .float_value = 70, .list_items = 60,
     },
 },
 {
@@ -872,7 +872,7 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 82,
     },
     .offsets.inspection = {
-        .thread_native_id = 160, .thread_loop = 864, .thread_tasks = 880,
+        .thread_native_id = 160, .thread_public_bytes = 832, .thread_loop = 32, .thread_tasks = 48,
         .interpreter_tasks = 17632, .task_waiter = 8, .code_bare_name = 136,
         .code_keyword_count = 76, .code_local_names = 112, .code_local_kinds = 120,
         .frame_stack_pointer = 64, .frame_object_frame = 40, .generator_frame = 88,
@@ -880,8 +880,8 @@
         .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
     },
     .table_words.inspection = {
-        .thread_native_id = 28, .code_bare_name = 41, .code_local_names = 46,
-        .code_local_kinds = 47, .float_value = 70, .list_items = 60,
+        .thread_native_id = 28, .thread_public_bytes = 22, .code_bare_name = 41,
+        .code_local_names = 46, .code_local_kinds = 47, .float_value = 70, .list_items = 60,
     },
 },
 {
@@ -935,7 +935,7 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 82,
     },
     .offsets.inspection = {
-        .thread_native_id = 160, .thread_loop = 864, .thread_tasks = 880,
+        .thread_native_id = 160, .thread_public_bytes = 832, .thread_loop = 32, .thread_tasks = 48,
         .interpreter_tasks = 17632, .task_waiter = 8, .code_bare_name = 136,
         .code_keyword_count = 76, .code_local_names = 112, .code_local_kinds = 120,
         .frame_stack_pointer = 64, .frame_object_frame = 40, .generator_frame = 88,
@@ -943,8 +943,8 @@
         .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
     },
     .table_words.inspection = {
-        .thread_native_id = 28, .code_bare_name = 41, .code_local_names = 46,
-        .code_local_kinds = 47, .float_value = 70, .list_items = 60,
+        .thread_native_id = 28, .thread_public_bytes = 22, .code_bare_name = 41,
+        .code_local_names = 46, .code_local_kinds = 47, .float_value = 70, .list_items = 60,
     },
 },
 {
@@ -996,8 +996,8 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 95, .gc_frame = 96,
     },
     .offsets.inspection = {
-        .thread_native_id = 184, .thread_loop = 1024, .thread_tasks = 1048,
-        .interpreter_tasks = 10856, .task_waiter = 8, .code_bare_name = 120,
+        .thread_native_id = 184, .thread_public_bytes = 888, .thread_loop = 136,
+        .thread_tasks = 160, .interpreter_tasks = 10856, .task_waiter = 8, .code_bare_name = 120,
         .code_keyword_count = 60, .code_local_names = 96, .code_local_kinds = 104,
         .frame_stack_pointer = 64, .frame_object_frame = 24, .generator_frame = 72,
         .generator_state = 67, .state_finished = 5, .state_delegating = 2, .float_value = 16,
@@ -1005,8 +1005,8 @@
         .gc_generation_bytes = 24, .gc_permanent = 80,
     },
     .table_words.inspection = {
-        .thread_native_id = 31, .code_bare_name = 49, .code_local_names = 54,
-        .code_local_kinds = 55, .float_value = 82, .list_items = 72,
+        .thread_native_id = 31, .thread_public_bytes = 22, .code_bare_name = 49,
+        .code_local_names = 54, .code_local_kinds = 55, .float_value = 82, .list_items = 72,
     },
 },
 {
@@ -1058,8 +1058,8 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 95, .gc_frame = 96,
     },
     .offsets.inspection = {
-        .thread_native_id = 184, .thread_loop = 1024, .thread_tasks = 1048,
-        .interpreter_tasks = 10864, .task_waiter = 8, .code_bare_name = 120,
+        .thread_native_id = 184, .thread_public_bytes = 888, .thread_loop = 136,
+        .thread_tasks = 160, .interpreter_tasks = 10864, .task_waiter = 8, .code_bare_name = 120,
         .code_keyword_count = 60, .code_local_names = 96, .code_local_kinds = 104,
         .frame_stack_pointer = 64, .frame_object_frame = 24, .generator_frame = 72,
         .generator_state = 67, .state_finished = 5, .state_delegating = 2, .float_value = 16,
@@ -1067,8 +1067,8 @@
         .gc_generation_bytes = 24, .gc_permanent = 80,
     },
     .table_words.inspection = {
-        .thread_native_id = 31, .code_bare_name = 49, .code_local_names = 54,
-        .code_local_kinds = 55, .float_value = 82, .list_items = 72,
+        .thread_native_id = 31, .thread_public_bytes = 22, .code_bare_name = 49,
+        .code_local_names = 54, .code_local_kinds = 55, .float_value = 82, .list_items = 72,
     },
 },
 {
@@ -1122,16 +1122,16 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 95, .gc_frame = 96,
     },
     .offsets.inspection = {
-        .thread_native_id = 184, .thread_loop = 1024, .thread_tasks = 1048,
-        .interpreter_tasks = 17568, .task_waiter = 8, .code_bare_name = 136,
+        .thread_native_id = 184, .thread_public_bytes = 888, .thread_loop = 136,
+        .thread_tasks = 160, .interpreter_tasks = 17568, .task_waiter = 8, .code_bare_name = 136,
         .code_keyword_count = 76, .code_local_names = 112, .code_local_kinds = 120,
         .frame_stack_pointer = 64, .frame_object_frame = 40, .generator_frame = 88,
         .generator_state = 83, .state_finished = 5, .state_delegating = 2, .float_value = 32,
         .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
     },
     .table_words.inspection = {
-        .thread_native_id = 31, .code_bare_name = 49, .code_local_names = 54,
-        .code_local_kinds = 55, .float_value = 82, .list_items = 72,
+        .thread_native_id = 31, .thread_public_bytes = 22, .code_bare_name = 49,
+        .code_local_names = 54, .code_local_kinds = 55, .float_value = 82, .list_items = 72,
     },
 },
 {
@@ -1185,15 +1185,15 @@
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 95, .gc_frame = 96,
     },
     .offsets.inspection = {
-        .thread_native_id = 184, .thread_loop = 1024, .thread_tasks = 1048,
-        .interpreter_tasks = 17632, .task_waiter = 8, .code_bare_name = 136,
+        .thread_native_id = 184, .thread_public_bytes = 888, .thread_loop = 136,
+        .thread_tasks = 160, .interpreter_tasks = 17632, .task_waiter = 8, .code_bare_name = 136,
         .code_keyword_count = 76, .code_local_names = 112, .code_local_kinds = 120,
         .frame_stack_pointer = 64, .frame_object_frame = 40, .generator_frame = 88,
         .generator_state = 83, .state_finished = 5, .state_delegating = 2, .float_value = 32,
         .list_items = 40, .set_mask = 48, .set_table = 56, .weak_referent = 32,
     },
     .table_words.inspection = {
-        .thread_native_id = 31, .code_bare_name = 49, .code_local_names = 54,
-        .code_local_kinds = 55, .float_value = 82, .list_items = 72,
+        .thread_native_id = 31, .thread_public_bytes = 22, .code_bare_name = 49,
+        .code_local_names = 54, .code_local_kinds = 55, .float_value = 82, .list_items = 72,
     },
 },
