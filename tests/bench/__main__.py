@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench import accuracy, cost, crowd, dumping, footprint, live, peers, saved
+from bench import accuracy, cost, crowd, dumping, footprint, live, peers, saved, viewer
 from bench.report import Report
 from support.paths import AUSTIN, PY_SPY
 from support.pythons import MATRIX
@@ -15,7 +15,7 @@ PARTS = {part.__name__: part for part in [
     cost.walk, cost.cost, cost.timer, footprint.memory, footprint.cpus, footprint.start,
     footprint.lines, footprint.allocations, accuracy.accuracy, accuracy.short, crowd.crowd,
     saved.diff, saved.merge,
-    dumping.dump, live.top]}
+    dumping.dump, live.top, viewer.page]}
 
 
 def parse_options():

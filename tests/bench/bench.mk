@@ -2,7 +2,7 @@
 
 BENCH_TOOLS := $(addprefix $(BUILD)/tests/bench/,plain_walk timer_cost line_cost delta_cost)
 BENCH_FILES := $(BENCH_TOOLS) $(BUILD)/obj/tests/bench/plain_walk.bpf.o \
-	$(BUILD)/tests/bench/count_allocations.so
+	$(BUILD)/tests/bench/count_allocations.so $(BUILD)/tests/tools/draw
 
 .PHONY: bench bench-tools
 
