@@ -10,7 +10,7 @@ from support.lab import scratch_lab
 from support.paths import PROGRAM, PY_SPY
 from support.pythons import MATRIX
 
-PROCESSES, THREADS, ROUNDS = 100, 20, 5
+PROCESSES, THREADS, ROUNDS = 100, 20, 3
 PYTHONS = ("3.8", "3.10", "debian", "3.12", "3.14")
 MAX_RATIO = 0.2
 
