@@ -296,12 +296,19 @@ static int take(struct merge *merge, const struct profile *profile, struct error
     const struct profile_header *header = profile_get_header(profile);
     struct time_range span = {header->start_unix_ns, header->start_unix_ns + header->duration_ns};
     auto_with(addition_release) struct addition addition = {.copy = {.from = profile}};
-    int result = match_columns(merge, &addition, error);
+    bool overlaps =
+        time_range_overlaps(merge->filter.range, header->start_unix_ns, header->duration_ns);
     int64_t period;
+    int result;
 
     note_offer(merge, profile, span);
-    if (result < 0 ||
-        !time_range_overlaps(merge->filter.range, header->start_unix_ns, header->duration_ns))
+    /* A profile outside the range lends its header only for as long as none is inside. */
+    if (!overlaps && merge->profile)
+        return 0;
+    if (merge->taken == 0)
+        profile_free(take_ptr(merge->profile));
+    result = match_columns(merge, &addition, error);
+    if (result < 0 || !overlaps)
         return result;
     merge->taken++;
     period = profile_get_header(merge->profile)->period;
