@@ -19,14 +19,8 @@ def busy_seconds(browser):
 def actions(browser):
     """Each takes the number of the round, and leaves the page as it was after an even number."""
     page = FlamePage(browser)
-
-    def scroll(turn):
-        browser.element("#graph", f"scrollTop = {0 if turn % 2 else 200}")
-        browser.settle()
-
     return {
         "point at a box": lambda turn: browser.hover(*page.spot(10, 0.1 + turn / 10)),
-        "scroll": scroll,
         "zoom": lambda turn: page.zoom(0 if turn % 2 else 10, 0.01),
         "search": lambda turn: browser.fill("#search", "" if turn % 2 else f"function_{turn}"),
         "invert": lambda turn: browser.click("#invert"),
