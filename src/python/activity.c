@@ -5,6 +5,12 @@
 
 #include "python/snapshot.h"
 
+/* musl's condition variable lists its waiters, each of which sleeps on a futex of its own. */
+#define MUSL_FIRST_WAITER 8
+#define MUSL_NEXT_WAITER 8
+#define MUSL_WAITER_FUTEX 20
+#define MAX_WAITERS 4096
+
 struct range {
     uint64_t start;
     uint64_t bytes;
@@ -14,6 +20,7 @@ struct range {
 struct activity {
     uint64_t holder;         /* a thread state */
     struct range futexes[2]; /* where the GIL's waiters sleep */
+    uint64_t condition;
     bool collecting;
     uint64_t collecting_frame;
     uint64_t collecting_state;
@@ -44,6 +51,7 @@ static void read_structs(struct python_reader *reader, uint64_t interpreter, str
 
     if (!python_build_is_free_threaded(build) || python_int(memory, gil, 0) != 0) {
         out->futexes[0] = (struct range){gil, layout->gil_bytes};
+        out->condition = gil + layout->gil_condition;
         if (python_int(memory, gil, layout->gil_locked) == 1)
             out->holder = python_word(memory, gil, layout->gil_holder);
     }
@@ -54,15 +62,22 @@ static void read_structs(struct python_reader *reader, uint64_t interpreter, str
         out->collecting_state = python_word(memory, interpreter, layout->interpreter_stopper);
 }
 
-static bool awaits_gil(const struct activity *activity, const struct python_thread *thread)
+static bool awaits_gil(struct python_memory *memory, const struct activity *activity,
+                       const struct python_thread *thread)
 {
     uint64_t futex = thread->os ? os_thread_futex(thread->os) : 0;
+    uint64_t waiter = python_word(memory, activity->condition, MUSL_FIRST_WAITER);
 
     for (size_t i = 0; futex && i < ARRAY_SIZE(activity->futexes); i++) {
         const struct range *range = &activity->futexes[i];
 
         if (range->start && futex - range->start < range->bytes)
             return true;
+    }
+    for (int i = 0; futex && waiter && i < MAX_WAITERS; i++) {
+        if (futex == waiter + MUSL_WAITER_FUTEX)
+            return true;
+        waiter = python_word(memory, waiter, MUSL_NEXT_WAITER);
     }
     return false;
 }
@@ -127,8 +142,8 @@ void python_activity_read(struct python_reader *reader, uint64_t interpreter,
         if (state->interpreter != interpreter)
             continue;
         thread->holds_gil |= state->address == activity.holder;
-        thread->awaits_gil =
-            !thread->holds_gil && (thread->awaits_gil || awaits_gil(&activity, thread));
+        thread->awaits_gil = !thread->holds_gil &&
+                             (thread->awaits_gil || awaits_gil(&reader->memory, &activity, thread));
     }
     if (activity.collecting)
         mark_collector(&activity, interpreter, snapshot);

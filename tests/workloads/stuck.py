@@ -127,7 +127,7 @@ def variables():
         loop.append(loop)
         other = Account()
         pause(exact=exact)
-        return lambda: (text, captured)
+        return lambda: (text, captured), locals()
 
     hold(42, "secret", 1, 2, key=None)
 
