@@ -246,10 +246,8 @@ static uint64_t current_frame(struct python_memory *memory, uint64_t state)
 /* From 3.11 every stack starts with a call from C. Any other end is a link not yet written. */
 static int walk_thread(struct python_reader *reader, uint64_t state, struct steps *out)
 {
-    int result;
+    int result = walk(reader, current_frame(&reader->memory, state), 0, out);
 
-    remote_refresh(&reader->memory.remote);
-    result = walk(reader, current_frame(&reader->memory, state), 0, out);
     if (out->count > 0 && !out->too_deep)
         out->broken |=
             !out->items[out->count - 1].is_entry && !out->items[out->count - 1].above_shim;
@@ -284,6 +282,8 @@ int python_stack_add_thread(struct python_reader *reader, uint64_t state, struct
 
         before = now;
         now = spare;
+        /* The first walk may use pages left from another thread's, since this one checks it. */
+        remote_refresh(&reader->memory.remote);
         result = walk_thread(reader, state, &now);
         agreeing = count_agreeing(&before, &now);
         if (agreeing == now.count && agreeing == before.count && !now.broken && !before.broken)
