@@ -57,6 +57,7 @@ interpreters 2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
 environment "$pythons/../peers" austin austin
 environment "$pythons/../py-spy" py-spy py-spy
 environment "$pythons/../pyinstaller" pyinstaller python=3.12 pyinstaller
+environment "$pythons/../helm" helm kubernetes-helm kustomize
 # Between them and Debian 12, these have each way in which greenlet keeps its frames.
 for version in 3.8 3.12 3.14; do
     environment "$pythons/../loops/$version" python "python=$version" gevent uvloop
