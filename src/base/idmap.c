@@ -3,11 +3,19 @@
 
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 void idmap_release(struct idmap *map)
 {
     free(map->slots);
     *map = (struct idmap){0};
+}
+
+void idmap_clear(struct idmap *map)
+{
+    if (map->count > 0)
+        memset(map->slots, 0, idmap_bytes(map));
+    map->count = 0;
 }
 
 /* Ids may be small numbers or aligned addresses, so they are mixed first. */

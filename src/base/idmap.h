@@ -22,6 +22,8 @@ struct idmap {
 
 /* Frees the slots, not what they point to, and leaves the map empty. */
 void idmap_release(struct idmap *map);
+/* Empties it, and keeps the slots. */
+void idmap_clear(struct idmap *map);
 
 /* Entries move when the map changes: use the results of these two at once. */
 struct idmap_entry *idmap_find(const struct idmap *map, uint64_t id);

@@ -13,8 +13,10 @@
 
 void pprof_index_release(struct pprof_index *index)
 {
-    for (size_t i = 0; i < PPROF_TABLE_COUNT; i++)
+    for (size_t i = 0; i < PPROF_TABLE_COUNT; i++) {
         free(index->tables[i].items);
+        idmap_release(&index->tables[i].places);
+    }
 }
 
 void pprof_sample_release(struct pprof_sample *sample)
@@ -66,22 +68,13 @@ bool pprof_next_line(struct cursor *location, struct pprof_record *line)
 int pprof_find(const struct pprof_index *index, enum pprof_table table, uint64_t id)
 {
     const struct pprof_entries *entries = &index->tables[table];
-    size_t low = 0, high = entries->count;
+    const struct idmap_entry *found;
 
     /* Most writers number from 1. */
-    if (id - 1 < high && entries->items[id - 1].id == id)
+    if (id - 1 < entries->count && entries->items[id - 1].id == id)
         return (int)(id - 1);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (entries->items[middle].id == id)
-            return (int)middle;
-        if (entries->items[middle].id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return -ENOENT;
+    found = idmap_find(&entries->places, id);
+    return found ? (int)found->number : -ENOENT;
 }
 
 static int add_entry(struct pprof_index *index, enum pprof_table table, struct cursor bytes,
@@ -156,20 +149,23 @@ static int add_field(struct pprof_index *index, const struct protobuf_field *fie
     }
 }
 
-static int compare_ids(const void *left, const void *right)
+static int map_ids(struct pprof_index *index, enum pprof_table table, struct error *error)
 {
-    const struct pprof_entry *a = left, *b = right;
+    struct pprof_entries *entries = &index->tables[table];
 
-    return a->id < b->id ? -1 : a->id > b->id;
-}
+    for (size_t i = 0; i < entries->count; i++) {
+        struct idmap_entry *added;
 
-static bool ids_rise(const struct pprof_entries *entries)
-{
-    for (size_t i = 1; i < entries->count; i++) {
-        if (entries->items[i - 1].id >= entries->items[i].id)
-            return false;
+        if (entries->items[i].id == i + 1)
+            continue;
+        if (pprof_find(index, table, entries->items[i].id) >= 0)
+            return pprof_corrupt(error, "two entries of a table have the same id");
+        added = idmap_insert(&entries->places, entries->items[i].id);
+        if (!added)
+            return error_no_memory(error);
+        added->number = i;
     }
-    return true;
+    return 0;
 }
 
 static bool has_string(const struct pprof_index *index, uint64_t string)
@@ -227,13 +223,8 @@ static int check_table(struct pprof_index *index, enum pprof_table table, struct
 {
     struct pprof_entries *entries = &index->tables[table];
     uint32_t strings = table == PPROF_MAPPINGS ? PPROF_MAPPING_STRINGS : PPROF_FUNCTION_STRINGS;
-    int result = 0;
+    int result = map_ids(index, table, error);
 
-    if (!ids_rise(entries)) {
-        qsort(entries->items, entries->count, sizeof(*entries->items), compare_ids);
-        if (!ids_rise(entries))
-            return pprof_corrupt(error, "two entries of a table have the same id");
-    }
     for (size_t i = 0; result == 0 && i < entries->count; i++) {
         struct cursor bytes = pprof_entry_bytes(index, table, i);
         struct pprof_record record;
@@ -259,8 +250,9 @@ int pprof_index_build(struct pprof_index *index, const void *data, size_t size, 
     if (size > INT32_MAX)
         return refuse_count(error, "bytes", INT32_MAX);
     for (size_t i = 0; i < PPROF_TABLE_COUNT; i++) {
-        fresh.tables[i].items = index->tables[i].items;
-        fresh.tables[i].capacity = index->tables[i].capacity;
+        fresh.tables[i] = index->tables[i];
+        fresh.tables[i].count = 0;
+        idmap_clear(&fresh.tables[i].places);
     }
     *index = fresh;
     for (; result == 0 && protobuf_next(&rest, &field); offset = size - rest.left)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/idmap.h"
 #include "format/pprof_fields.h"
 #include "format/protobuf_read.h"
 #include "profile/profile.h"
@@ -59,8 +60,9 @@ struct pprof_index {
     struct cursor timeline; /* over NULL if there is none */
 
     struct pprof_entries {
-        struct pprof_entry *items; /* by rising id; strings in their own order */
+        struct pprof_entry *items; /* in the file's order */
         size_t count, capacity;
+        struct idmap places; /* of the entries whose id is not their place plus one */
     } tables[PPROF_TABLE_COUNT];
 };
 
