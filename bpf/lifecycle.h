@@ -31,7 +31,7 @@ static __always_inline void request_look(struct target *target)
     if ((int32_t)(target->ticks - target->look_after) < 0 || task_is_leaving(task))
         return;
 
-    uint64_t code_pages = task_code_pages(task);
+    uint32_t code_pages = task_code_pages(task);
 
     if (target->state == TARGET_OTHER && code_pages == target->code_pages)
         return;

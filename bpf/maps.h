@@ -9,6 +9,7 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "clocks.h"
 #include "control.h"
 #include "counts.h"
 #include "target.h"
@@ -29,7 +30,8 @@ struct control control;
 
 #define SIZED_AT_LOAD 1
 
-ARRAY_MAP(layouts, struct layout, MAX_LAYOUTS, 0);
+ARRAY_MAP(gil_waiters, int32_t, SIZED_AT_LOAD, 0);
+ARRAY_MAP(layouts, struct build_layout, MAX_LAYOUTS, 0);
 ARRAY_MAP(code_cache, struct code_slot, CODE_CACHE_SLOTS, 0);
 ARRAY_MAP(trails, struct trail, 1, 0);
 ARRAY_MAP(thread_hints, uint64_t, THREAD_HINT_SLOTS, 0);
@@ -44,6 +46,13 @@ struct {
     __type(value, struct target);
     __uint(max_entries, SIZED_AT_LOAD);
 } targets SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, uint32_t);
+    __type(value, struct thread_clock);
+    __uint(max_entries, SIZED_AT_LOAD);
+} clocks SEC(".maps");
 
 /* Two rings, so that a flood of new stacks cannot hide a new process. */
 struct {

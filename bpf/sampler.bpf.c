@@ -1,80 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The entry programs: a tick of the timer, and the tracepoints of a process's life. */
+/* The entry programs: a tick of the timer, the tracepoints of a process's life, and the
+ * scheduler's. */
 #include "lifecycle.h"
 #include "maps.h"
+#include "sample.h"
 #include "task.h"
-#include "walk/walk.h"
+#include "wall.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
-
-/* A program's first ticks fall before it has made its interpreter. */
-#define START_UP_TICKS 4
-
-static __always_inline void count_sample(struct count_table *table, const struct count *sample)
-{
-    uint64_t slot = hash_add(sample->stack + sample->process, sample->tid) % COUNT_INDEX_SLOTS;
-    uint64_t position = table->index[slot] % COUNT_TABLE_ENTRIES, used = table->totals.used;
-    struct count *entry = &table->entries[position];
-
-    opaque(used);
-    if (!settings.timeline && position < used && entry->stack == sample->stack &&
-        entry->process == sample->process && entry->tid == sample->tid) {
-        entry->samples++;
-    } else if (used < COUNT_TABLE_ENTRIES) {
-        table->entries[used] = *sample;
-        table->index[slot] = used;
-        table->totals.used = used + 1;
-    } else {
-        table->totals.overflow++;
-    }
-}
-
-/* Walks the running thread's stack, and fills in `sample`. */
-static __always_inline void sample_python(uint32_t cpu, struct target *target, struct count *sample)
-{
-    struct walk *walk = walk_at(cpu);
-    uint32_t layout_index = target->layout;
-
-    if (!walk)
-        return;
-    if (walk->layout_number != layout_index + 1) {
-        const struct layout *layout = bpf_map_lookup_elem(&layouts, &layout_index);
-
-        if (!layout)
-            return;
-        walk->layout = *layout;
-        walk->layout_number = layout_index + 1;
-    }
-    walk->target = *target;
-    walk->thread_pointer = task_thread_pointer(task_current());
-    walk->tid = sample->tid;
-    walk->epoch = control.epoch;
-    walk->max_depth = settings.max_depth;
-
-    uint32_t wary_until = walk->target.wary_until;
-
-    walk_stack(cpu, walk);
-    sample->stack = walk->stack_id;
-    sample->thread_id = walk->thread_id;
-    target->depth = walk->target.depth;
-    target->scan_debt = walk->target.scan_debt;
-    if (walk->target.wary_until != wary_until)
-        target->wary_until = walk->target.wary_until;
-
-    /* A program that has only begun has not yet touched the page with its list of interpreters. */
-    if (sample->stack == LOSS_UNREADABLE &&
-        ((walk->no_interpreter && target->depth == 0) || task_is_leaving(task_current())))
-        sample->stack = LOSS_NONE;
-    /* Another copy of libpython may be the one that runs. */
-    if (walk->no_interpreter && target->ticks > START_UP_TICKS)
-        request_look(target);
-    if (walk->new_thread) {
-        struct event event = {
-            .type = EVENT_THREAD, .tid = sample->tid, .id = target->id, .detail = walk->thread_id};
-
-        send_event(&event, true);
-    }
-}
 
 SEC("perf_event")
 int on_tick(void *context __attribute__((unused)))
@@ -91,16 +24,24 @@ int on_tick(void *context __attribute__((unused)))
         return 0;
 
     uint64_t start_ns = bpf_ktime_get_ns();
-    uint32_t cpu = bpf_get_smp_processor_id(), table_index = 2 * cpu + control.generation % 2;
-    struct count_table *table = bpf_map_lookup_elem(&count_tables, &table_index);
+    struct count_table *table = current_table();
     struct count sample = {
-        .process = target->id, .time_ns = start_ns, .tid = current_tid(), .samples = 1};
+        .process = target->id, .time_ns = start_ns, .tid = current_tid(), .weights.cpu = 1};
 
     if (!table)
         return 0;
     sample.stack = target->state == TARGET_UNSUPPORTED ? LOSS_UNSUPPORTED : LOSS_NOT_ATTACHED;
-    if (target->state == TARGET_PYTHON)
-        sample_python(cpu, target, &sample);
+    const struct walk *walk =
+        target->state == TARGET_PYTHON ? sample_python(target, sample.tid) : NULL;
+
+    if (settings.wall)
+        sample.weights.wall = weigh_tick(sample.tid, start_ns);
+    if (walk) {
+        sample.stack = walk->stack_id;
+        sample.thread_id = walk->thread_id;
+        sample.flags = walk->flags;
+        sample.weights.blame = count_blamers(target->id, walk->gil, walk->flags);
+    }
     count_sample(table, &sample);
     if (sample.stack >= FIRST_STACK_ID && table->totals.first_stack_ns == 0)
         table->totals.first_stack_ns = start_ns;
@@ -111,13 +52,19 @@ int on_tick(void *context __attribute__((unused)))
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
-    handle_fork((const struct task_struct *)context->args[1]);
+    const struct task_struct *child = (const struct task_struct *)context->args[1];
+
+    handle_fork(child);
+    if (settings.wall)
+        start_clock(child);
     return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
+    if (settings.wall)
+        stop_clock();
     handle_exec();
     return 0;
 }
@@ -125,13 +72,48 @@ int on_exec(void *context __attribute__((unused)))
 SEC("raw_tp/sched_process_exit")
 int on_process_exit(void *context __attribute__((unused)))
 {
+    if (settings.wall)
+        stop_clock();
     handle_exit();
     return 0;
 }
 
-/* Run once by user space, whose PID namespace it notes. */
+SEC("tp_btf/sched_switch")
+int on_switch(const uint64_t *arguments)
+{
+    bool preempted = (uint8_t)arguments[0];
+
+    handle_switch(!preempted && !trusted_task_is_runnable((const struct task_struct *)arguments[1]),
+                  (const struct task_struct *)arguments[2]);
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wake(const uint64_t *arguments)
+{
+    handle_wake((const struct task_struct *)arguments[0]);
+    return 0;
+}
+
+/* The registers end at the top of the kernel stack, or 16 bytes below. Stacks have 16 to 128 KiB.
+ */
+static __always_inline void find_registers(uint64_t call, uint64_t first_argument)
+{
+    for (uint64_t i = 0; i < 8; i++) {
+        uint64_t arguments[2];
+
+        control.registers_offset =
+            (16384 << i / 2) - i % 2 * 16 - bpf_core_type_size(struct pt_regs);
+        if ((uint64_t)registers_call(task_registers(task_current()), arguments) == call &&
+            arguments[0] == first_argument)
+            return;
+    }
+    control.registers_offset = 0;
+}
+
+/* Run once by user space, which passes the number and first argument of the call that runs it. */
 SEC("raw_tp")
-int find_namespace(void *context __attribute__((unused)))
+int calibrate(struct bpf_raw_tracepoint_args *context)
 {
     const struct task_struct *task = task_current();
     const struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -141,5 +123,7 @@ int find_namespace(void *context __attribute__((unused)))
     const struct upid *innermost = pid_at_level(pid, control.pid_level);
 
     control.pid_namespace = (uint64_t)BPF_CORE_READ(innermost, ns);
+    if (settings.wall)
+        find_registers(context->args[0], context->args[1]);
     return 0;
 }

@@ -78,3 +78,36 @@ static __always_inline uint64_t task_program_key(const struct task_struct *task)
     key = hash_add(key, BPF_CORE_READ(inode, i_size));
     return hash_add(key, BPF_CORE_READ(inode, i_generation));
 }
+
+/* For a task that the verifier knows the type of, and so lets us read without a helper. */
+static __always_inline uint32_t trusted_task_tid(const struct task_struct *task)
+{
+    return control.pid_level == 0 ? (uint32_t)task->pid : task_tid(task);
+}
+
+static __always_inline bool trusted_task_is_runnable(const struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->__state))
+        return task->__state == 0;
+    return ((const struct task_struct___before_5_14 *)task)->state == 0;
+}
+
+/* As they were when it entered the kernel. Linux 5.10 has no helper for this. */
+static __always_inline const struct pt_regs *task_registers(const struct task_struct *task)
+{
+    return (const void *)((const char *)BPF_CORE_READ(task, stack) + control.registers_offset);
+}
+
+/* Returns the system call's number, which is negative outside one, and gives two arguments. */
+static __always_inline int64_t registers_call(const struct pt_regs *registers, uint64_t *arguments)
+{
+#ifdef TARGET_x86_64
+    arguments[0] = BPF_CORE_READ(registers, di);
+    arguments[1] = BPF_CORE_READ(registers, si);
+    return (int64_t)BPF_CORE_READ(registers, orig_ax);
+#else
+    arguments[0] = BPF_CORE_READ(registers, orig_x0);
+    arguments[1] = BPF_CORE_READ(registers, regs[1]);
+    return BPF_CORE_READ(registers, syscallno);
+#endif
+}

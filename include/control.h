@@ -1,17 +1,30 @@
 /* The BPF program's settings, and the words that both sides use while it runs. */
 #pragma once
 
+#include "activity.h"
 #include "fixed.h"
+#include "layout.h"
 
 /* Fixed before loading, so that the verifier drops what they rule out. */
 struct settings {
+    uint64_t period_ns;
     uint32_t max_depth;
     uint32_t wake_bytes; /* user space is woken when the ring of records holds this much */
     uint8_t all;         /* every new process is a target */
     uint8_t timeline;    /* each sample gets an entry of its own */
-    uint8_t padding[2];
+    uint8_t wall;        /* threads have clocks */
+    uint8_t watch_gil;
+    uint8_t blame; /* the GIL's waiters are counted */
+    uint8_t padding[3];
+    uint8_t call_classes[MAX_CALL_NUMBER];
 };
-ASSERT_SIZE(struct settings, 12);
+ASSERT_SIZE(struct settings, 24 + MAX_CALL_NUMBER);
+
+/* All that the program knows of one build. */
+struct build_layout {
+    struct layout layout;
+    struct activity_places places;
+};
 
 #define EVENT_RING_BYTES (256 << 10)
 #define PROGRAM_SLOTS 256
@@ -34,12 +47,16 @@ struct control {
     uint32_t generation; /* which count table of each CPU is in use */
     uint32_t epoch;      /* a new one makes every stack and code object be sent again */
 
+    uint64_t drain_ns; /* when the last drain began; 0 before sampling starts */
+
     /* Written by the BPF program. */
-    uint64_t pid_namespace; /* ours, as a kernel address */
-    uint64_t pid_level;     /* how deeply it is nested */
+    uint64_t pid_namespace;    /* ours, as a kernel address */
+    uint64_t pid_level;        /* how deeply it is nested */
+    uint64_t registers_offset; /* of a task's user registers, in its kernel stack */
+    uint64_t clocks_dropped;
     uint64_t events_lost;
     uint64_t targets_dropped;
 
     struct program programs[PROGRAM_SLOTS]; /* by key; written by user space */
 };
-ASSERT_SIZE(struct control, 40 + 32 * PROGRAM_SLOTS);
+ASSERT_SIZE(struct control, 64 + 32 * PROGRAM_SLOTS);

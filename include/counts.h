@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "activity.h"
 #include "fixed.h"
 #include "loss.h"
 
@@ -14,28 +15,39 @@
 #define FIRST_STACK_ID 64
 _Static_assert(LOSS_COUNT <= FIRST_STACK_ID, "losses are stack ids");
 
+/* What a sample counts for in each mode. */
+struct weights {
+    uint32_t cpu;
+    uint32_t wall;
+    uint32_t blame; /* the threads that waited for the GIL that it held, times the instants */
+};
+
 struct count {
     uint64_t stack;
     uint64_t process;
     uint64_t thread_id; /* PyThreadState.thread_id, or 0 */
     uint64_t time_ns;   /* of its first sample, which under a timeline is its only one */
     uint32_t tid;
-    uint32_t samples;
+    struct weights weights;
+    uint8_t activity;
+    uint8_t flags; /* enum sample_flag */
+    uint8_t padding[6];
 };
-ASSERT_SIZE(struct count, 40);
+ASSERT_SIZE(struct count, 56);
 
 struct count_totals {
-    uint32_t used;     /* entries */
-    uint32_t overflow; /* samples that found the table full */
+    uint32_t used;           /* entries */
+    struct weights overflow; /* of the samples that found the table full */
+    uint64_t waits_walked;
     uint64_t bpf_ns;
     uint64_t first_stack_ns;
 };
 
 struct count_table {
     struct count_totals totals; /* zeroing them empties the table */
-    uint8_t padding[40];
+    uint8_t padding[24];
     /* Leads from a hash to a likely entry. A stale slot only makes a second entry for one key. */
     uint16_t index[COUNT_INDEX_SLOTS];
     struct count entries[COUNT_TABLE_ENTRIES];
 };
-ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 40 * COUNT_TABLE_ENTRIES);
+ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 56 * COUNT_TABLE_ENTRIES);

@@ -13,5 +13,6 @@ enum loss {
     LOSS_RING_FULL,
     LOSS_TABLE_FULL,
     LOSS_PROFILE_FULL,
+    LOSS_WAIT_NOT_WALKED,
     LOSS_COUNT,
 };

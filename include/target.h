@@ -33,7 +33,8 @@ struct target {
     uint8_t padding;
 
     uint32_t ticks;
-    uint64_t code_pages; /* executable pages when it was last examined; dlopen() adds some */
+    uint32_t collector;  /* free-threaded: a hash of the last thread state seen to collect */
+    uint32_t code_pages; /* executable pages when it was last examined; dlopen() adds some */
     uint32_t look_after; /* the first tick that may ask for another examination */
     uint32_t wary_until; /* up to this tick, no cached code is trusted unchecked */
     int32_t scan_debt;   /* thread states read, less what the ticks since have paid off */
@@ -59,6 +60,7 @@ enum event_type {
     EVENT_THREAD,   /* a thread's first stack; `detail` is its PyThreadState.thread_id */
     EVENT_REPLACED, /* exec ended this id; `detail` is the next */
     EVENT_EXIT,
+    EVENT_FILLING, /* a table of counts should be drained early */
 };
 
 struct event {

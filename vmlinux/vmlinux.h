@@ -35,7 +35,7 @@ enum {
 };
 
 struct bpf_raw_tracepoint_args {
-    __u64 args[2];
+    __u64 args[3];
 };
 
 #define PF_EXITING 0x4
@@ -64,6 +64,7 @@ struct super_block {
 
 struct inode {
     struct super_block *i_sb;
+    unsigned short i_mode;
     unsigned long i_ino;
     long long i_size;
     __u32 i_generation;
@@ -71,6 +72,27 @@ struct inode {
 
 struct file {
     struct inode *f_inode;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct pt_regs {
+#ifdef TARGET_x86_64
+    unsigned long di;
+    unsigned long si;
+    unsigned long orig_ax;
+#else
+    __u64 regs[31];
+    __u64 orig_x0;
+    __s32 syscallno;
+#endif
 };
 
 struct mm_struct {
@@ -97,15 +119,23 @@ struct thread_struct {
 };
 
 struct task_struct {
+    unsigned int __state;
+    void *stack;
     unsigned int flags;
     unsigned int in_execve : 1;
+    unsigned int in_iowait : 1;
     int pid;
     int tgid;
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct files_struct *files;
     struct signal_struct *signal;
     struct thread_struct thread;
+};
+
+struct task_struct___before_5_14 {
+    long state;
 };
 
 #pragma clang attribute pop

@@ -115,6 +115,8 @@ WALK_INLINE int step_frame(uint32_t number, struct walk *walk, struct trail *tra
             return LOSS_IN_TRANSITION;
         walk->check_entry = false;
     }
+    if (walk->frame == walk->gc_frame)
+        walk->passed_gc_frame = true;
     walk->frame = previous;
     if (previous)
         return STEP_AGAIN;

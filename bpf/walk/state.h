@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include "activity.h"
+#include "clocks.h"
 #include "hash.h"
 #include "layout.h"
 #include "loss.h"
@@ -88,6 +90,7 @@ struct walk_code {
 struct walk {
     /* Set by the caller. The walk updates the target's counters in this copy. */
     struct layout layout;
+    struct activity_places places;
     struct target target;
     uint64_t thread_pointer;
     uint32_t tid;
@@ -95,9 +98,19 @@ struct walk {
     uint32_t max_depth;
     uint32_t layout_number; /* 1 more than the index that `layout` was copied from */
 
+    bool watches_gil;
+    struct throttle throttle; /* the caller's, for this CPU */
+
     /* Results. */
     uint64_t stack_id;
     uint64_t thread_id;
+    uint64_t leaf_state; /* the thread state with the leaf frame, or 0 */
+    uint64_t leaf_interpreter;
+    uint64_t gil;
+    uint64_t gc_frame;
+    uint8_t flags; /* enum sample_flag */
+    bool collecting;
+    bool passed_gc_frame;
     bool new_thread;     /* its state had to be searched for */
     bool no_interpreter; /* not yet, no longer, or not at the address we have */
 
@@ -105,6 +118,7 @@ struct walk {
     bool thread_listed; /* it has one in this interpreter, with frames or without */
     uint64_t interpreter;
     uint64_t next_thread;
+    uint64_t state; /* the one in `thread` */
 
     /* The walk over its frames. */
     bool check_entry; /* the first such frame must lead to `entry_caller` */

@@ -53,6 +53,7 @@ WALK_INLINE uint64_t hint_address(uint64_t hint)
 
 WALK_INLINE bool load_thread(struct walk *walk, uint64_t address)
 {
+    walk->state = address;
     return read_target(walk->thread, at_most(walk->layout.thread_bytes, LAYOUT_MAX_THREAD_BYTES),
                        address) &&
            thread_field(walk, walk->layout.thread_interpreter) == walk->interpreter;

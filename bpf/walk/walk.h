@@ -4,6 +4,7 @@
 
 #include "counts.h"
 #include "walk/frames.h"
+#include "walk/gil_gc.h"
 #include "walk/state.h"
 #include "walk/threads.h"
 
@@ -24,6 +25,11 @@ WALK_GLOBAL int step_interpreter(uint32_t number, uint64_t main_interpreter)
 
     if (search == THREAD_FOUND) {
         walk->thread_id = thread_field(walk, walk->layout.thread_id);
+        if (!walk->leaf_state) {
+            walk->leaf_state = walk->state;
+            walk->leaf_interpreter = walk->interpreter;
+            look_for_collection(walk);
+        }
 
         int loss = walk_thread(number, walk);
 
@@ -87,6 +93,8 @@ WALK_INLINE void walk_stack(uint32_t number, struct walk *walk)
     walk->key_seed = hash_add(hash_of(walk->target.id), walk->epoch);
     walk->wary = is_wary(&walk->target);
     walk->thread_id = 0;
+    walk->leaf_state = 0;
+    walk->collecting = walk->passed_gc_frame = false;
     walk->new_thread = false;
     if (walk->target.scan_debt > 0)
         walk->target.scan_debt -= SCAN_ALLOWANCE;

@@ -41,7 +41,7 @@ static int take_profiles(struct capture *capture, struct agent_window *window)
 {
     int result = capture_take_window(capture, &window->profiles[0]);
 
-    window->count = result == 0;
+    window->count = result < 0 ? 0 : (size_t)result;
     return result;
 }
 

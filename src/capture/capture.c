@@ -13,6 +13,7 @@
 #include "capture/stacks.h"
 #include "capture/tally.h"
 #include "capture/tracker.h"
+#include "capture/waits.h"
 #include "profile/reader.h"
 #include "profile/timeline.h"
 #include "profile/view.h"
@@ -20,16 +21,18 @@
 #include "sampler/sampler.h"
 
 #define MAX_TARGETS 32768
-#define PROFILE_LIMIT_BYTES ((size_t)256 << 20)
+#define MAX_THREADS 32768
 /* When the caches of code and stacks reach this, they start again. */
 #define CACHE_LIMIT_BYTES ((size_t)24 << 20)
 /* Between windows, a profile sheds what has gone once it has doubled and is this large. */
 #define MIN_COMPACTED_BYTES ((size_t)4 << 20)
+#define LAST_READING_NS (500 * NS_PER_MS)
 #define STOP_POLL_NS NS_PER_MS
 
 struct capture {
     struct loop *loop;
-    struct profile *profile;
+    struct sheet sheets[MODE_COUNT];
+    size_t sheet_count;
     struct sampler *sampler;
     struct pool *pool;
     struct tracker tracker;
@@ -37,16 +40,19 @@ struct capture {
     struct codes codes;
     struct stacks stacks;
     struct tally tally;
+    struct waits waits;
     struct capture_stats stats;
 
     bool all;
+    bool wall; /* threads have clocks */
+    enum waits_urgency urgency;
     int drain_timer;
     uint64_t start_ns;  /* 0 unless the timers run */
     uint64_t window_ns; /* when the counts in the profile began */
     uint64_t end_ns;    /* of the last drain, or when the timers stopped */
     size_t compacted_bytes;
     uint64_t drain_ns;
-    uint32_t epoch;
+
     uint64_t epoch_settled_ns; /* when the epoch before can be forgotten, or 0 once it is */
 };
 
@@ -54,6 +60,8 @@ static void on_event(void *context, const struct event *event)
 {
     struct capture *capture = context;
 
+    if (event->type == EVENT_FILLING && capture->start_ns)
+        loop_timer_set(capture->loop, capture->drain_timer, 1);
     if (event->type != EVENT_THREAD) {
         tracker_handle(&capture->tracker, event);
         return;
@@ -84,8 +92,15 @@ static void on_record(void *context, const struct record_header *record, size_t 
 static void on_count(void *context, const struct count *count)
 {
     struct capture *capture = context;
+    struct count amended = *count;
 
-    tally_add(&capture->tally, count, capture->drain_ns);
+    waits_amend(&capture->waits, &amended);
+    tally_add(&capture->tally, &amended, capture->drain_ns);
+}
+
+static void on_python(void *context, struct tracked *process)
+{
+    waits_follow(&((struct capture *)context)->waits, process);
 }
 
 static void on_readable(void *context)
@@ -100,13 +115,13 @@ static void bound_caches(struct capture *capture)
             CACHE_LIMIT_BYTES)
             return;
         log_debug("the caches of code and stacks are full, and start again");
-        capture->epoch = sampler_next_epoch(capture->sampler);
+        capture->stacks.epoch = sampler_next_epoch(capture->sampler);
         /* Counts under the old ids come with the next drain, and may then wait. */
         capture->epoch_settled_ns =
             capture->drain_ns + sampler_drain_interval_ns(capture->sampler) + PATIENCE_NS;
     } else if (capture->drain_ns > capture->epoch_settled_ns) {
-        stacks_keep_epoch(&capture->stacks, capture->epoch);
-        codes_keep_epoch(&capture->codes, capture->epoch);
+        stacks_keep_epoch(&capture->stacks, capture->stacks.epoch);
+        codes_keep_epoch(&capture->codes, capture->stacks.epoch);
         capture->epoch_settled_ns = 0;
         capture->compacted_bytes = 0;
     }
@@ -118,8 +133,10 @@ static void update_span(struct capture *capture)
         return;
     capture->end_ns = clock_now_ns();
     capture->stats.duration_ns = capture->end_ns - capture->start_ns;
-    profile_set_span(capture->profile, capture->window_ns + capture->tally.unix_offset_ns,
-                     capture->end_ns - capture->window_ns);
+    for (size_t i = 0; i < capture->sheet_count; i++)
+        profile_set_span(capture->sheets[i].profile,
+                         capture->window_ns + capture->tally.unix_offset_ns,
+                         capture->end_ns - capture->window_ns);
 }
 
 /* The time of day is read anew for each window, and within one a step of the clock is ignored. */
@@ -131,15 +148,12 @@ static void begin_window(struct capture *capture, uint64_t start_ns)
 
 void capture_drain(struct capture *capture)
 {
-    struct sampler_stats sampled;
-
     capture->drain_ns = clock_now_ns();
     update_span(capture);
-    sampler_drain(capture->sampler);
+    sampler_drain(capture->sampler, capture->drain_ns);
+    if (capture->waits.start_ns)
+        waits_count(&capture->waits, capture->end_ns, capture->urgency);
     tally_retry(&capture->tally, capture->drain_ns, false);
-    sampler_get_stats(capture->sampler, &sampled);
-    tally_add_lost(&capture->tally, LOSS_TABLE_FULL,
-                   sampled.overflow - capture->stats.losses[LOSS_TABLE_FULL]);
     tracker_sweep(&capture->tracker, capture->drain_ns);
     bound_caches(capture);
     if (capture->start_ns)
@@ -152,25 +166,54 @@ static void on_drain_due(void *context)
     capture_drain(context);
 }
 
-static int build_parts(struct capture *capture, uint64_t period_ns)
+static int build_sheets(struct capture *capture, const struct capture_config *config)
 {
-    capture->codes.tracker = &capture->tracker;
-    capture->tally = (struct tally){.tracker = &capture->tracker,
-                                    .namer = &capture->namer,
-                                    .stacks = &capture->stacks,
-                                    .stats = &capture->stats,
-                                    .period_ns = period_ns};
+    const struct modes *modes = &config->modes;
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < (modes->count ? modes->count : 1); i++) {
+        struct sheet *sheet = &capture->sheets[capture->sheet_count++];
+        struct profile *none;
+
+        *sheet = (struct sheet){
+            .mode = modes->count ? modes->list[i] : MODE_CPU,
+            .period_ns = NS_PER_SECOND / config->rate_hz,
+            .timeline_limit = config->timeline ? CAPTURE_TIMELINE_TICKS : 0,
+        };
+        result = i == 0 ? sheet_new_profile(sheet, &sheet->profile)
+                        : sheet_renew(sheet, capture_profile(capture), &none);
+    }
+    return result;
+}
+
+static int build_parts(struct capture *capture, const struct capture_config *config)
+{
     capture->drain_timer = loop_timer_add(capture->loop, on_drain_due, capture);
 
     int result = capture->drain_timer;
 
-    if (result < 0 || (result = profile_new(PROFILE_LIMIT_BYTES, &capture->profile)) < 0 ||
-        (result = profile_set_cpu(capture->profile, period_ns)) < 0 ||
+    if (result < 0 || (result = build_sheets(capture, config)) < 0 ||
         (result = pool_new(capture->loop, &capture->pool)) < 0 ||
         (result = tracker_init(&capture->tracker, capture->loop, capture->pool)) < 0 ||
         (result = namer_init(&capture->namer, capture->loop, &capture->tracker)) < 0 ||
-        (result = stacks_init(&capture->stacks, capture->profile, &capture->codes)) < 0)
+        (result = wait_reader_init(&capture->waits.reader, capture->loop, &capture->tracker,
+                                   &capture->stacks)) < 0 ||
+        (result = stacks_init(&capture->stacks, capture_profile(capture), &capture->codes)) < 0)
         return result;
+    capture->tracker.on_python = on_python;
+    capture->tracker.context = capture;
+    capture->codes.tracker = &capture->tracker;
+    capture->stacks.max_depth = config->max_depth;
+    capture->waits.tracker = &capture->tracker;
+    capture->waits.tally = &capture->tally;
+    capture->waits.period_ns = capture->sheets[0].period_ns;
+    capture->tally = (struct tally){.tracker = &capture->tracker,
+                                    .namer = &capture->namer,
+                                    .stacks = &capture->stacks,
+                                    .stats = &capture->stats,
+                                    .sheets = capture->sheets,
+                                    .sheet_count = capture->sheet_count,
+                                    .label_gil = config->label_gil};
     return tally_init(&capture->tally);
 }
 
@@ -184,6 +227,9 @@ static int open_sampler(struct capture *capture, const struct capture_config *co
         .max_depth = config->max_depth,
         /* A fixed set still needs room to name a launcher's descendants. */
         .max_targets = fixed ? (uint32_t)targets->pid_count + 1024 : MAX_TARGETS,
+        .max_threads = capture->wall ? MAX_THREADS : 0,
+        .watch_gil = capture->wall || config->label_gil || modes_have(&config->modes, MODE_GIL),
+        .blame = modes_have(&config->modes, MODE_GIL_BLAME),
         .timeline = config->timeline,
         .all = targets->all,
         .on_event = on_event,
@@ -212,12 +258,14 @@ int capture_open(const struct capture_config *config, struct loop *loop, struct 
         return error_no_memory(error);
     capture->loop = loop;
     capture->all = config->targets.all;
+    capture->wall =
+        modes_have(&config->modes, MODE_WALL) || modes_have(&config->modes, MODE_GIL_BLAME);
 
-    int result = build_parts(capture, NS_PER_SECOND / config->rate_hz);
+    int result = build_parts(capture, config);
 
     if (result < 0)
         return error_set(error, result, "cannot start (%s). Check `ulimit -a`.", strerror(-result));
-    profile_timeline(capture->profile)->limit = config->timeline ? CAPTURE_TIMELINE_TICKS : 0;
+
     if (selector_options_any(&config->targets.select))
         result = selector_new(&config->targets.select, &capture->tracker.selector, error);
     if (result >= 0)
@@ -245,7 +293,9 @@ void capture_free(struct capture *capture)
     stacks_release(&capture->stacks);
     codes_release(&capture->codes);
     namer_release(&capture->namer);
-    profile_free(capture->profile);
+    waits_release(&capture->waits);
+    for (size_t i = 0; i < capture->sheet_count; i++)
+        sheet_release(&capture->sheets[i]);
     tracker_release(&capture->tracker, unused);
     if (unused) /* else a stuck job may still reach the tracker's caches through it */
         free(capture);
@@ -268,6 +318,11 @@ int capture_start(struct capture *capture, struct error *error)
     if (result < 0)
         return result;
     begin_window(capture, capture->start_ns = clock_now_ns());
+    capture->waits.start_ns = capture->wall ? capture->start_ns : 0;
+    idmap_for_each(entry, &capture->tracker.processes) {
+        if (((struct tracked *)entry->pointer)->state == TARGET_PYTHON)
+            waits_follow(&capture->waits, entry->pointer);
+    }
     loop_timer_set(capture->loop, capture->drain_timer,
                    capture->start_ns + sampler_drain_interval_ns(capture->sampler));
     return 0;
@@ -278,8 +333,24 @@ bool capture_targets_ended(const struct capture *capture)
     return !capture->all && capture->tracker.roots.count == 0;
 }
 
+/* Only while the clocks run can it be told whether a stack that was read belongs to a wait. */
+static void read_last_waits(struct capture *capture)
+{
+    uint64_t deadline_ns = clock_now_ns() + LAST_READING_NS;
+
+    capture->urgency = WAITS_CLOSING;
+    capture->waits.reader.hurried = true;
+    capture_drain(capture);
+    while (wait_reader_is_busy(&capture->waits.reader) && clock_now_ns() < deadline_ns)
+        loop_step(capture->loop, deadline_ns);
+    capture->urgency = WAITS_FINAL;
+}
+
 void capture_stop(struct capture *capture)
 {
+    if (capture->waits.start_ns)
+        read_last_waits(capture);
+
     uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
 
     sampler_stop(capture->sampler);
@@ -296,36 +367,48 @@ void capture_stop(struct capture *capture)
 
 struct profile *capture_profile(struct capture *capture)
 {
-    return capture->profile;
+    return capture->sheets[0].profile;
 }
 
 static void compact(struct capture *capture)
 {
+    struct sheet *first = &capture->sheets[0];
     auto_with(profile_freep) struct profile *next = NULL;
 
-    if (profile_new(PROFILE_LIMIT_BYTES, &next) < 0 || stacks_move(&capture->stacks, next) < 0)
+    if (sheet_new_profile(first, &next) < 0 || stacks_move(&capture->stacks, next) < 0)
         return;
-    profile_timeline(next)->limit = profile_timeline(capture->profile)->limit;
-    profile_free(capture->profile);
-    capture->profile = take_ptr(next);
-    capture->compacted_bytes = profile_bytes(capture->profile);
+    profile_free(first->profile);
+    first->profile = take_ptr(next);
+    capture->compacted_bytes = profile_bytes(first->profile);
     tally_init(&capture->tally);
+    /* They have just been renewed, and so have copied nothing. */
+    for (size_t i = 1; i < capture->sheet_count; i++)
+        capture->sheets[i].copy.from = first->profile;
 }
 
 int capture_take_window(struct capture *capture, struct profile **out)
 {
+    struct profile *first = capture_profile(capture);
+
     capture_drain(capture);
 
-    size_t bytes = profile_bytes(capture->profile);
-    int result = profile_view_apply(&(struct profile_view){0}, capture->profile, out);
+    size_t bytes = profile_bytes(first), taken = 1;
+    int result = profile_view_apply(&(struct profile_view){0}, first, out);
 
     if (result < 0)
         return result;
-    profile_clear_values(capture->profile);
+    while (taken < capture->sheet_count &&
+           (result = sheet_renew(&capture->sheets[taken], first, &out[taken])) == 0)
+        taken++;
+    for (size_t i = 0; result < 0 && i < taken; i++)
+        profile_free(take_ptr(out[i]));
+    if (result < 0)
+        return result;
+    profile_clear_values(first);
     begin_window(capture, capture->end_ns);
     if (bytes > MIN_COMPACTED_BYTES && bytes / 2 > capture->compacted_bytes)
         compact(capture);
-    return 0;
+    return (int)taken;
 }
 
 void capture_get_stats(const struct capture *capture, struct capture_stats *out)
@@ -339,6 +422,8 @@ void capture_get_stats(const struct capture *capture, struct capture_stats *out)
     out->processes = capture->tracker.python_count;
     out->processes_skipped = capture->tracker.skipped_count;
     out->processes_dropped = sampled.targets_dropped;
+    out->threads_dropped = sampled.clocks_dropped;
+    out->waits_walked = sampled.waits_walked;
     out->first_sample_ns = sampled.first_stack_ns;
     out->bpf_ns = sampled.bpf_ns;
     out->bpf_map_bytes = sampled.map_bytes;

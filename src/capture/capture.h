@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/loop.h"
+#include "capture/mode.h"
 #include "capture/stats.h"
 #include "capture/targets.h"
 #include "profile/profile.h"
@@ -20,6 +21,8 @@
 
 struct capture_config {
     struct targets targets; /* what it points to must outlive the capture */
+    struct modes modes;
+    bool label_gil; /* samples that hold the GIL get the label gil=held */
     uint32_t rate_hz;
     uint32_t max_depth;
     bool timeline; /* keep the times of the latest CAPTURE_TIMELINE_TICKS samples */
@@ -48,14 +51,15 @@ bool capture_targets_ended(const struct capture *capture);
 /* Stops the timers and completes the profile. It steps the loop while reads are under way. */
 void capture_stop(struct capture *capture);
 
-/* The capture owns it. Its stacks have no group frames; its labels are those of docs/formats.md. */
+/* That of the first mode. The capture owns it. Its stacks have no group frames. */
 struct profile *capture_profile(struct capture *capture);
 
 /*
- * Drains, and moves what was counted since the last call into a new profile that holds nothing
- * else. A sample that still waits for its names goes to the next. A caller that does this regularly
- * can run for ever, but must keep no pointer to capture_profile() and none of its ids.
+ * Drains, and moves what was counted since the last call into new profiles, one for each mode,
+ * that hold nothing else. A sample that still waits for its names goes to the next. A caller that
+ * does this regularly can run for ever, but must keep no pointer to capture_profile() and none of
+ * its ids.
  */
-int capture_take_window(struct capture *capture, struct profile **out);
+int capture_take_window(struct capture *capture, struct profile **out); /* their number */
 
 void capture_get_stats(const struct capture *capture, struct capture_stats *out);

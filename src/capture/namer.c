@@ -42,7 +42,7 @@ static void apply_name(struct thread *thread, char **name, uint64_t now_ns)
     if (*name && !(thread->name && strcmp(thread->name, *name) == 0)) {
         free(thread->name);
         thread->name = take_ptr(*name);
-        thread->labels = -1;
+        thread_forget_labels(thread);
     }
     thread->next_lookup_ns =
         now_ns + (!thread->name && thread->lookups == 1 ? SECOND_LOOKUP_NS : REFRESH_NS);

@@ -24,14 +24,11 @@ static size_t record_bytes(const struct stack_record *record)
     return offsetof(struct stack_record, frames) + record->depth * sizeof(record->frames[0]);
 }
 
-static int intern_function(struct profile *profile, struct code *code)
+static int intern_function(struct profile *profile, const struct python_code *python)
 {
-    const struct python_code *python = &code->python;
     const char *texts[] = {python->name, python->module, python->path, python->short_path};
     uint32_t ids[ARRAY_SIZE(texts)];
 
-    if (code->function >= 0)
-        return code->function;
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
         int id = profile_intern_string(profile, texts[i], strlen(texts[i]));
 
@@ -39,18 +36,18 @@ static int intern_function(struct profile *profile, struct code *code)
             return id;
         ids[i] = (uint32_t)id;
     }
-    code->function = profile_intern_function(
-        profile, &(struct profile_function){PROFILE_PYTHON, ids[0], ids[1], ids[2], ids[3],
-                                            python->first_line});
-    return code->function;
+    return profile_intern_function(profile,
+                                   &(struct profile_function){PROFILE_PYTHON, ids[0], ids[1],
+                                                              ids[2], ids[3], python->first_line});
 }
 
 static int intern_frame(struct profile *profile, struct code *code, int32_t offset)
 {
     const struct python_code *python = &code->python;
-    int function = intern_function(profile, code);
+    int function = code->function >= 0 ? code->function : intern_function(profile, python);
     int32_t line = python->first_line;
 
+    code->function = function;
     if (function < 0)
         return function;
     if (offset >= 0)
@@ -137,6 +134,52 @@ void stacks_add(struct stacks *stacks, const struct stack_record *record)
         build_and_keep(stacks, record);
 }
 
+static struct resolved_stack build_read(struct stacks *stacks, const struct python_stack *read)
+{
+    size_t depth = read->count < stacks->max_depth ? read->count : stacks->max_depth;
+    enum loss loss = depth < read->count ? LOSS_TOO_DEEP
+                     : read->truncated   ? LOSS_UNREADABLE
+                                         : LOSS_NONE;
+    int stack = loss == LOSS_NONE ? 0 : (int)stacks->truncated;
+
+    for (size_t i = depth; i-- > 0 && stack >= 0;) {
+        const struct python_function *function = read->frames[i].function;
+        int id = function ? intern_function(stacks->profile, &function->code)
+                          : (int)stacks->unknown_frame;
+
+        if (!function && loss == LOSS_NONE)
+            loss = LOSS_NAME_UNREADABLE;
+        if (function && id >= 0)
+            id = profile_intern_frame(stacks->profile, (uint32_t)id, read->frames[i].line);
+        stack = id < 0 ? id : profile_intern_stack(stacks->profile, (uint32_t)stack, (uint32_t)id);
+    }
+    if (stack < 0)
+        return (struct resolved_stack){stacks->unknown, LOSS_PROFILE_FULL};
+    return (struct resolved_stack){(uint32_t)stack, loss};
+}
+
+uint64_t stacks_add_read(struct stacks *stacks, const struct python_stack *stack)
+{
+    if (stack->moving || stack->count == 0)
+        return stack->moving ? LOSS_IN_TRANSITION : LOSS_NONE;
+
+    /* The BPF program's ids have the top bit set. */
+    uint64_t id = FIRST_STACK_ID + stacks->read_count++;
+    uint64_t packed = pack(build_read(stacks, stack), stacks->epoch);
+    struct idmap_entry *entry = idmap_insert(&stacks->resolved, id);
+
+    if (!entry)
+        return LOSS_PROFILE_FULL;
+    entry->number = packed;
+    return id;
+}
+
+bool stacks_know(const struct stacks *stacks, uint64_t id)
+{
+    return id < FIRST_STACK_ID || idmap_find(&stacks->resolved, id) ||
+           idmap_find(&stacks->waiting, id);
+}
+
 bool stacks_resolve(struct stacks *stacks, uint64_t id, bool impatient, struct resolved_stack *out)
 {
     if (id < FIRST_STACK_ID) {
@@ -211,7 +254,8 @@ static int intern_marker_stack(struct profile *profile, const char *name, uint32
 
 int stacks_init(struct stacks *stacks, struct profile *profile, struct codes *codes)
 {
-    *stacks = (struct stacks){.profile = profile, .codes = codes};
+    stacks->profile = profile;
+    stacks->codes = codes;
     if (intern_marker_stack(profile, "[unknown]", &stacks->unknown) < 0 ||
         intern_marker_stack(profile, "[truncated]", &stacks->truncated) < 0 ||
         intern_marker_stack(profile, "[no python frame]", &stacks->no_python_frame) < 0)
@@ -224,13 +268,10 @@ int stacks_move(struct stacks *stacks, struct profile *profile)
 {
     auto_with(profile_copy_release) struct profile_copy copy = {.from = stacks->profile,
                                                                 .to = profile};
-    struct stacks moved;
+    struct stacks moved = *stacks;
 
-    if (profile_copy_header(&copy) < 0 || stacks_init(&moved, profile, stacks->codes) < 0)
+    if (stacks_init(&moved, profile, stacks->codes) < 0)
         return -ENOMEM;
-    moved.resolved = stacks->resolved;
-    moved.waiting = stacks->waiting;
-    moved.waiting_bytes = stacks->waiting_bytes;
     idmap_for_each(entry, &moved.resolved) {
         struct resolved_stack resolved = unpack(entry->number);
         int stack = profile_copy_stack(&copy, 0, resolved.stack);

@@ -8,6 +8,7 @@
 #include "capture/codes.h"
 #include "loss.h"
 #include "profile/profile.h"
+#include "python/frames.h"
 #include "records.h"
 
 struct resolved_stack {
@@ -21,6 +22,9 @@ struct stacks {
     struct idmap resolved; /* a struct resolved_stack and an epoch, packed */
     struct idmap waiting;  /* copies of records whose code is still being read */
     size_t waiting_bytes;
+    uint32_t epoch; /* the current one */
+    uint32_t max_depth;
+    uint64_t read_count;
 
     /* Stacks of one marker, and one frame. */
     uint32_t unknown;
@@ -33,6 +37,11 @@ int stacks_init(struct stacks *stacks, struct profile *profile, struct codes *co
 void stacks_release(struct stacks *stacks);
 
 void stacks_add(struct stacks *stacks, const struct stack_record *record);
+
+/* Adds a stack that user space has read, and returns an id for it. */
+uint64_t stacks_add_read(struct stacks *stacks, const struct python_stack *stack);
+
+bool stacks_know(const struct stacks *stacks, uint64_t id);
 
 /* Returns false if it is worth waiting, unless the caller is `impatient`. */
 bool stacks_resolve(struct stacks *stacks, uint64_t id, bool impatient, struct resolved_stack *out);

@@ -18,6 +18,8 @@ const struct loss_info *loss_describe(enum loss loss)
         [LOSS_RING_FULL] = {"ring_full", "taken while the ring buffer was full", "Lower --rate."},
         [LOSS_TABLE_FULL] = {"table_full", "taken while a table of counts was full",
                              "Lower --rate."},
+        [LOSS_WAIT_NOT_WALKED] = {"wait_not_walked",
+                                  "in waits that came too fast for each to be walked", ""},
         [LOSS_PROFILE_FULL] = {"profile_full", "taken after the profile reached its size limit",
                                "Record for a shorter time."},
     };

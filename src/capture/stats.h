@@ -6,7 +6,7 @@
 #include "loss.h"
 
 struct capture_stats {
-    /* Timer ticks on the targets' threads. All are in the profile, lost ones as markers. */
+    /* The samples of the first mode. All are in the profile, lost ones as markers. */
     uint64_t samples;
     uint64_t losses[LOSS_COUNT]; /* the same ticks by reason; LOSS_NONE holds the whole ones */
     uint64_t no_python_frame;    /* whole, but the thread ran no Python code */
@@ -16,6 +16,8 @@ struct capture_stats {
     uint64_t processes_skipped; /* Python that cannot be profiled; each build gets a warning */
     uint64_t processes_dropped; /* not followed, since the table of processes was full */
 
+    uint64_t threads_dropped; /* whose waits are not counted, since the table of threads was full */
+    uint64_t waits_walked;
     uint64_t stacks_sent; /* records that came through the ring buffer */
     uint64_t codes_sent;
 

@@ -5,11 +5,17 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/log.h"
 #include "profile/timeline.h"
 
 static int intern_text(struct profile *profile, const char *text)
 {
     return text ? profile_intern_string(profile, text, strlen(text)) : 0;
+}
+
+static bool is_labelled_held(const struct tally *tally, const struct count *count)
+{
+    return tally->label_gil && count->flags & SAMPLE_HOLDS_GIL;
 }
 
 /* `process` and `thread` may be NULL. */
@@ -35,6 +41,7 @@ static int intern_labels(const struct tally *tally, const struct count *count,
         {"pod", info->pod},
         {"namespace", info->namespace},
         {"node", tally->node},
+        {"gil", is_labelled_held(tally, count) ? "held" : NULL},
     };
     struct profile *profile = tally->stacks->profile;
     struct profile_label labels[ARRAY_SIZE(texts)];
@@ -49,34 +56,65 @@ static int intern_labels(const struct tally *tally, const struct count *count,
     return profile_intern_labels(profile, labels, ARRAY_SIZE(labels));
 }
 
-/* `time_ns` is 0 where it is not known. */
-static void record(struct tally *tally, struct resolved_stack resolved, int labels,
-                   uint64_t samples, uint64_t time_ns)
+static int add_markers(const struct tally *tally, const struct count *count, uint32_t caller)
 {
-    const struct stacks *stacks = tally->stacks;
-    struct profile_timeline *timeline = profile_timeline(stacks->profile);
-    int64_t values[] = {(int64_t)samples, (int64_t)(samples * tally->period_ns)};
-    uint64_t dropped_before = timeline->dropped;
+    struct profile *profile = tally->stacks->profile;
+    int stack = (int)caller;
 
-    if (labels < 0 || profile_add(stacks->profile, resolved.stack, (uint32_t)labels, values) < 0) {
-        resolved = (struct resolved_stack){stacks->unknown, LOSS_PROFILE_FULL};
-        labels = 0;
-        profile_add(stacks->profile, resolved.stack, 0, values);
+    if (count->flags & SAMPLE_IN_GC)
+        stack = profile_intern_stack(profile, caller, tally->activity_frames[ACTIVITY_RUNNING]);
+    if (stack >= 0 && count->activity != ACTIVITY_RUNNING && count->activity < ACTIVITY_COUNT)
+        stack =
+            profile_intern_stack(profile, (uint32_t)stack, tally->activity_frames[count->activity]);
+    return stack;
+}
+
+static void record(struct tally *tally, const struct count *count, struct resolved_stack resolved,
+                   int labels)
+{
+    struct capture_stats *stats = tally->stats;
+    const struct profile_timeline *timeline = profile_get_timeline(tally->stacks->profile);
+    uint64_t unix_ns = count->time_ns ? count->time_ns + tally->unix_offset_ns : 0;
+    uint64_t dropped_before = timeline->dropped;
+    int stack = add_markers(tally, count, resolved.stack);
+
+    for (size_t i = 0; i < tally->sheet_count; i++) {
+        struct sheet *sheet = &tally->sheets[i];
+        uint32_t samples = mode_weight(sheet->mode, count);
+        bool full =
+            samples && (stack < 0 || labels < 0 ||
+                        sheet_add(sheet, (uint32_t)stack, (uint32_t)labels, samples, unix_ns) < 0);
+
+        if (full)
+            sheet_add(sheet, tally->stacks->unknown, 0, samples, unix_ns);
+        if (i > 0)
+            continue;
+        stats->samples += samples;
+        stats->losses[full ? LOSS_PROFILE_FULL : resolved.loss] += samples;
+        if (!full && resolved.stack == tally->stacks->no_python_frame)
+            stats->no_python_frame += samples;
     }
-    if (timeline->limit && time_ns)
-        profile_timeline_add(timeline, &(struct profile_tick){
-                                           .unix_ns = time_ns + tally->unix_offset_ns,
-                                           .sample = (uint32_t)profile_find_sample(
-                                               stacks->profile, resolved.stack, (uint32_t)labels),
-                                           .count = (uint32_t)samples,
-                                       });
-    else if (timeline->limit)
-        timeline->dropped += samples;
-    tally->stats->timeline_dropped += timeline->dropped - dropped_before;
-    tally->stats->samples += samples;
-    tally->stats->losses[resolved.loss] += samples;
-    if (resolved.stack == stacks->no_python_frame)
-        tally->stats->no_python_frame += samples;
+    stats->timeline_dropped += timeline->dropped - dropped_before;
+}
+
+/* Also says, once, why a process will have no samples in a mode about the GIL. */
+static bool is_wanted(struct tally *tally, const struct count *count)
+{
+    bool wanted = false;
+
+    for (size_t i = 0; i < tally->sheet_count; i++) {
+        enum mode mode = tally->sheets[i].mode;
+
+        wanted |= mode_weight(mode, count) > 0;
+        if (count->flags & SAMPLE_NO_GIL && (mode == MODE_GIL || mode == MODE_GIL_BLAME) &&
+            !tally->said_no_gil) {
+            tally->said_no_gil = true;
+            log_warning("process %u is free-threaded and has no GIL, so --mode %s has nothing to "
+                        "show of it. Use --mode cpu or wall.",
+                        target_id_pid(count->process), mode_name(mode));
+        }
+    }
+    return wanted;
 }
 
 /* Returns false if the count should wait, which an `impatient` caller rules out. */
@@ -101,30 +139,30 @@ static bool try_count(struct tally *tally, const struct count *count, uint64_t n
         !stacks_resolve(tally->stacks, count->stack, impatient, &resolved))
         return false;
 
-    int labels = thread && thread->labels >= 0 ? thread->labels
-                                               : intern_labels(tally, count, process, thread);
+    int *cached = thread && state != TARGET_UNEXAMINED
+                      ? &thread->labels[is_labelled_held(tally, count)]
+                      : NULL;
+    int labels = cached && *cached >= 0 ? *cached : intern_labels(tally, count, process, thread);
 
-    if (thread && state != TARGET_UNEXAMINED)
-        thread->labels = labels;
-    record(tally, resolved, labels, count->samples, count->time_ns);
+    if (cached)
+        *cached = labels;
+    record(tally, count, resolved, labels);
     return true;
 }
 
 void tally_add(struct tally *tally, const struct count *count, uint64_t now_ns)
 {
-    if (try_count(tally, count, now_ns, false))
+    if (count->process == 0) {
+        record(tally, count, (struct resolved_stack){tally->stacks->unknown, LOSS_TABLE_FULL}, 0);
+        return;
+    }
+    if (!is_wanted(tally, count) || try_count(tally, count, now_ns, false))
         return;
     if (array_reserve(tally->deferred, tally->deferred_capacity, tally->deferred_count + 1) < 0)
         try_count(tally, count, now_ns, true);
     else
         tally->deferred[tally->deferred_count++] =
             (struct deferred_count){*count, now_ns + PATIENCE_NS};
-}
-
-void tally_add_lost(struct tally *tally, enum loss loss, uint64_t samples)
-{
-    if (samples > 0)
-        record(tally, (struct resolved_stack){tally->stacks->unknown, loss}, 0, samples, 0);
 }
 
 void tally_retry(struct tally *tally, uint64_t now_ns, bool last_try)
@@ -143,9 +181,28 @@ void tally_retry(struct tally *tally, uint64_t now_ns, bool last_try)
 
 int tally_init(struct tally *tally)
 {
+    static const char *const markers[ACTIVITY_COUNT] = {
+        [ACTIVITY_RUNNING] = "[gc]",
+        [ACTIVITY_RUNNABLE] = "[runnable]",
+        [ACTIVITY_GIL_WAIT] = "[gil wait]",
+        [ACTIVITY_LOCK_WAIT] = "[lock wait]",
+        [ACTIVITY_SLEEP] = "[sleep]",
+        [ACTIVITY_NETWORK_WAIT] = "[network wait]",
+        [ACTIVITY_DISK_WAIT] = "[disk wait]",
+        [ACTIVITY_POLL] = "[poll]",
+        [ACTIVITY_OTHER_WAIT] = "[other wait]",
+    };
+
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+        int frame = profile_intern_marker(tally->stacks->profile, markers[i]);
+
+        if (frame < 0)
+            return frame;
+        tally->activity_frames[i] = (uint32_t)frame;
+    }
     idmap_for_each(process, &tally->tracker->processes) {
         idmap_for_each(entry, &((struct tracked *)process->pointer)->threads.by_tid)
-            ((struct thread *)entry->pointer)->labels = -1;
+            thread_forget_labels(entry->pointer);
     }
     gethostname(tally->node, sizeof(tally->node) - 1);
     /* Where samples go once the profile is full. */

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "capture/namer.h"
+#include "capture/sheet.h"
 #include "capture/stacks.h"
 #include "capture/stats.h"
 #include "capture/tracker.h"
@@ -20,8 +21,13 @@ struct tally {
     struct namer *namer;
     struct stacks *stacks;
     struct capture_stats *stats;
-    uint64_t period_ns;
-    uint64_t unix_offset_ns; /* from clock_now_ns() to the time of day */
+    struct sheet *sheets;
+    size_t sheet_count;
+    bool label_gil;
+
+    bool said_no_gil;
+    uint32_t activity_frames[ACTIVITY_COUNT]; /* running has [gc] */
+    uint64_t unix_offset_ns;                  /* from clock_now_ns() to the time of day */
     char node[256];
 
     /* Bounded by the samples that fit in PATIENCE_NS. */
@@ -30,13 +36,11 @@ struct tally {
     size_t deferred_capacity;
 };
 
-/* The caller has set the members up to `period_ns`. Called again when the stacks have moved. */
+/* The caller has set the members up to `label_gil`. Called again when the stacks have moved. */
 int tally_init(struct tally *tally);
 void tally_release(struct tally *tally);
 
 void tally_add(struct tally *tally, const struct count *count, uint64_t now_ns);
-/* For samples of which not even the process is known. */
-void tally_add_lost(struct tally *tally, enum loss loss, uint64_t samples);
 
 /* Tries the deferred counts again. Those whose deadline is past go in with what is known. */
 void tally_retry(struct tally *tally, uint64_t now_ns, bool last_try);

@@ -30,12 +30,15 @@ struct thread *thread_set_get(struct thread_set *threads, uint32_t tid, uint64_t
 
         if (!entry)
             return NULL;
-        *added = (struct thread){.labels = -1};
+        *added = (struct thread){.labels = {-1, -1}};
         thread = entry->pointer = take_ptr(added);
     }
     if (thread_id && thread_id != thread->thread_id) {
         free(thread->name);
-        *thread = (struct thread){.thread_id = thread_id, .labels = -1};
+        *thread = (struct thread){.thread_id = thread_id,
+                                  .labels = {-1, -1},
+                                  .wait = thread->wait,
+                                  .uncounted_ns = thread->uncounted_ns};
     }
     thread->seen_ns = now_ns;
     return thread;

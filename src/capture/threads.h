@@ -6,14 +6,29 @@
 
 #include "base/idmap.h"
 
+/* A wait whose stack user space reads. */
+struct read_wait {
+    uint64_t since_ns; /* these two are as in its clock, and tell it from other waits */
+    uint64_t next_ns;
+    uint64_t stack;
+    uint8_t activity;
+    uint8_t flags;
+    bool wanted;
+    bool reading;
+    bool known;
+};
+
 struct thread {
     uint64_t thread_id; /* PyThreadState.thread_id, or 0 if it has shown no Python frame */
     char *name;
-    int labels; /* its label set in the profile, or -1 */
+    int labels[2]; /* its label sets in the profile, without and with the GIL; or -1 */
     uint32_t lookups;
     uint64_t next_lookup_ns;
     uint64_t seen_ns;
     bool wanted; /* a look-up of its name is due or under way */
+
+    struct read_wait wait;
+    uint64_t uncounted_ns; /* the first instant of its waits that user space has not counted */
 };
 
 /* All zeroes is an empty set. */
@@ -22,7 +37,14 @@ struct thread_set {
     uint64_t hint; /* for python_thread_names() */
     uint64_t next_lookup_ns;
     bool looking;
+    uint64_t next_reading_ns; /* of its waits */
+    bool reading;
 };
+
+static inline void thread_forget_labels(struct thread *thread)
+{
+    thread->labels[0] = thread->labels[1] = -1;
+}
 
 void thread_set_release(struct thread_set *threads);
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "proc/process.h"
+#include "python/places.h"
 
 /* Waiting for the dynamic loader: after 0.25 ms, then twice as long each time, for 1 s in all. */
 #define FIRST_RETRY_NS (250 * NS_PER_US)
@@ -98,10 +99,12 @@ static void judge(struct tracker *tracker, const struct tracked *process, struct
         return;
     }
 
-    int layout = runtime->verdict == PYTHON_FOUND
-                     ? sampler_intern_layout(tracker->sampler, python_build_layout(runtime->build))
-                     : -ENOTSUP;
+    int layout = -ENOTSUP;
 
+    if (runtime->verdict == PYTHON_FOUND)
+        layout = sampler_intern_layout(tracker->sampler,
+                                       &(struct build_layout){*python_build_layout(runtime->build),
+                                                              python_activity_places(runtime)});
     if (layout < 0) {
         target->state = TARGET_UNSUPPORTED;
         warn_unsupported(tracker, process,
@@ -129,6 +132,8 @@ static void publish_verdict(struct tracker *tracker, struct tracked *process, st
     if (target == &unused || sampler_update_target(tracker->sampler, target) < 0)
         mark_ended(process);
     set_state(tracker, process, target->state);
+    if (target->state == TARGET_PYTHON)
+        tracker->on_python(tracker->context, process);
     if (process->error == 0 && !process->ended && !process->unloaded)
         programs_learn(&tracker->programs, tracker->sampler, &process->program, &process->runtime,
                        target->state == TARGET_PYTHON && !tracker->selector ? target->layout : -1);

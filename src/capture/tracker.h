@@ -47,6 +47,10 @@ struct tracker {
     struct container_names *container_names;
     struct selector *selector; /* NULL accepts all */
 
+    /* Called when an examination has made a process a Python target. */
+    void (*on_python)(void *context, struct tracked *process);
+    void *context;
+
     struct idmap processes; /* id to struct tracked */
     struct idmap roots;     /* the PIDs that the user named, while they live */
     struct idmap warned;    /* the builds that were reported as unsupported */

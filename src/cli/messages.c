@@ -99,6 +99,11 @@ void messages_conclude(const struct options *options, const struct capture_stats
         log_warning("%" PRIu64 " processes were not followed, since the table of processes was "
                     "full. Narrow the targets.",
                     stats->processes_dropped);
+    if (stats->threads_dropped != 0)
+        log_warning(
+            "the waits of %" PRIu64
+            " threads were not counted, since the table of threads was full. Narrow the targets.",
+            stats->threads_dropped);
     report_losses(stats);
     if (stats->timeline_dropped != 0)
         log_warning("the timeline lacks %" PRIu64 " of the samples (%.1f%%), which still count in "

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "cli/agent_options.h"
 #include "cli/values.h"
 
@@ -86,6 +87,34 @@ static int store_rate(void *field, const char *value, struct error *error)
 static int store_depth(void *field, const char *value, struct error *error)
 {
     return store_count(field, value, CAPTURE_MAX_DEPTH, error);
+}
+
+static int store_modes(void *field, const char *value, struct error *error)
+{
+    for (const char *item = value, *end; item; item = *end ? end + 1 : NULL) {
+        enum mode mode = 0;
+
+        end = strchrnul(item, ',');
+        while (mode < MODE_COUNT && text_after(item, mode_name(mode)) != end)
+            mode++;
+        if (mode == MODE_COUNT)
+            return error_set(error, -EINVAL,
+                             "no such mode. Choose from cpu, wall, gil and gil-blame.");
+        modes_add(field, mode);
+    }
+    return 0;
+}
+
+static int store_wall(void *field, const char *value, struct error *error)
+{
+    (void)value;
+    return store_modes(field, mode_name(MODE_WALL), error);
+}
+
+static int store_gil(void *field, const char *value, struct error *error)
+{
+    (void)value;
+    return store_modes(field, mode_name(MODE_GIL), error);
 }
 
 static int add_pid(struct pid_list *list, pid_t pid)
@@ -218,6 +247,11 @@ static const struct option_row sampling_rows[] = {
      "stop after 30, 30s, 500ms, 5m or 2h (default: unlimited)"},
     {"rate", 'r', "HZ", SAMPLING, store_rate, AT(capture.rate_hz),
      "samples a second on each CPU, 1 to 10000 (default: 99; 19 for agent)"},
+    {"mode", 0, "MODE", SAMPLING, store_modes, AT(capture.modes),
+     "what to measure: cpu (default), wall, gil (CPU time with the GIL) or gil-blame (what holds "
+     "it while others wait)"},
+    {"idle", 'i', NULL, SAMPLING, store_wall, AT(capture.modes), "the same as --mode wall"},
+    {"gil", 'g', NULL, SAMPLING, store_gil, AT(capture.modes), "the same as --mode gil"},
     {"max-depth", 0, "N", SAMPLING, store_depth, AT(capture.max_depth),
      "frames kept from the leaf end, 1 to 1024 (default: 1024)"},
     {"timeline", 0, NULL, SAMPLING & ~COMMAND_TOP, store_true, AT(capture.timeline),

@@ -63,6 +63,8 @@ static int fill_stats(FILE *file, const void *subject)
         {"processes", number(capture->processes)},
         {"processes_skipped", number(capture->processes_skipped)},
         {"processes_dropped", number(capture->processes_dropped)},
+        {"threads_dropped", number(capture->threads_dropped)},
+        {"waits_walked", number(capture->waits_walked)},
         {"stacks_sent", number(capture->stacks_sent)},
         {"codes_sent", number(capture->codes_sent)},
         {"bpf_ns", number(capture->bpf_ns)},

@@ -55,7 +55,8 @@ static void read_call(struct os_thread *thread)
     if (end == buffer_string(&file) || number < 0)
         return;
     thread->call = (int)number;
-    thread->call_argument = strtoull(end, NULL, 16);
+    thread->call_argument = strtoull(end, &end, 16);
+    thread->second_argument = strtoull(end, NULL, 16);
 }
 
 static int by_inner_tid(const void *a, const void *b)

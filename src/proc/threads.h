@@ -11,6 +11,7 @@ struct os_thread {
     char state;             /* the kernel's letter */
     int call;               /* the number of the system call that it is blocked in, or -1 */
     uint64_t call_argument; /* the first */
+    uint64_t second_argument;
 };
 
 /* All zeroes is an empty list. */

@@ -89,13 +89,13 @@ static int intern_value_type(struct profile *profile, const char *type, const ch
     return 0;
 }
 
-int profile_set_cpu(struct profile *profile, uint64_t period_ns)
+int profile_set_sampled(struct profile *profile, const char *type, uint64_t period_ns)
 {
     struct profile_header header = profile->header;
     int result = intern_value_type(profile, "samples", "count", &header.value_types[0]);
 
     if (result == 0)
-        result = intern_value_type(profile, "cpu", "nanoseconds", &header.value_types[1]);
+        result = intern_value_type(profile, type, "nanoseconds", &header.value_types[1]);
     if (result < 0)
         return result;
     header.value_count = 2;

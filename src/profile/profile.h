@@ -67,8 +67,14 @@ DEFINE_CLEANUP(struct profile, profile_free)
 
 /* Returns -EINVAL for too many value types, or if their number changes after the first sample. */
 int profile_set_header(struct profile *profile, const struct profile_header *header);
-/* Declares the two values of a CPU profile: samples/count, then cpu/nanoseconds. */
-int profile_set_cpu(struct profile *profile, uint64_t period_ns);
+/* Declares the two values of sampled time: samples/count, then `type` in nanoseconds. */
+int profile_set_sampled(struct profile *profile, const char *type, uint64_t period_ns);
+
+static inline int profile_set_cpu(struct profile *profile, uint64_t period_ns)
+{
+    return profile_set_sampled(profile, "cpu", period_ns);
+}
+
 void profile_set_span(struct profile *profile, uint64_t start_unix_ns, uint64_t duration_ns);
 
 /* Takes any bytes, and stores them as valid UTF-8. */

@@ -5,10 +5,13 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "control.h"
 #include "sampler.skel.h"
+#include "sampler/calls.h"
 
 #define MIN_RECORD_RING_BYTES (1U << 20)
 #define MAX_RECORD_RING_BYTES (16U << 20)
@@ -39,19 +42,30 @@ static uint32_t record_ring_bytes(int cpu_count)
 static void configure(struct sampler_bpf *bpf, const struct sampler_config *config, int cpu_count)
 {
     uint32_t ring_bytes = record_ring_bytes(cpu_count);
+    bool wall = config->max_threads > 0;
 
     bpf->rodata->settings = (struct settings){
+        .period_ns = NS_PER_SECOND / config->rate_hz,
         .max_depth = config->max_depth,
         .wake_bytes = ring_bytes / 4,
         .all = config->all,
         .timeline = config->timeline,
+        .wall = wall,
+        .watch_gil = config->watch_gil,
+        .blame = config->blame,
     };
+    for (long number = 0; number < MAX_CALL_NUMBER; number++)
+        bpf->rodata->settings.call_classes[number] = call_class_of(number);
+    bpf_map__set_max_entries(bpf->maps.clocks, wall ? config->max_threads : 1);
+    bpf_map__set_max_entries(bpf->maps.gil_waiters, config->blame ? GIL_WAITER_SLOTS : 1);
+    bpf_program__set_autoload(bpf->progs.on_switch, wall);
+    bpf_program__set_autoload(bpf->progs.on_wake, wall);
     bpf_map__set_max_entries(bpf->maps.walks, (uint32_t)cpu_count);
     bpf_map__set_max_entries(bpf->maps.count_tables, 2 * (uint32_t)cpu_count);
     bpf_map__set_max_entries(bpf->maps.targets, config->max_targets);
     bpf_map__set_max_entries(bpf->maps.events, EVENT_RING_BYTES);
     bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
-    bpf_program__set_autoattach(bpf->progs.find_namespace, false);
+    bpf_program__set_autoattach(bpf->progs.calibrate, false);
 }
 
 static void print_verifier_counts(const char *log)
@@ -83,7 +97,8 @@ static int load(struct sampler_bpf *bpf)
 int load_programs(const struct sampler_config *config, int cpu_count, struct sampler_bpf **out,
                   struct error *error)
 {
-    LIBBPF_OPTS(bpf_test_run_opts, run);
+    const uint64_t call[] = {SYS_bpf, BPF_PROG_TEST_RUN};
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = call, .ctx_size_in = sizeof(call));
 
     libbpf_set_print(print_libbpf);
 
@@ -96,7 +111,7 @@ int load_programs(const struct sampler_config *config, int cpu_count, struct sam
     int result = load(bpf);
 
     if (result == 0)
-        result = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_namespace), &run);
+        result = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.calibrate), &run);
     if (result == 0)
         result = sampler_bpf__attach(bpf);
     if (result < 0)
@@ -104,6 +119,10 @@ int load_programs(const struct sampler_config *config, int cpu_count, struct sam
                          "the kernel refused the BPF program (%s). It needs Linux 5.10 or later. "
                          "Run `pyspybpf doctor`, or add -v for the kernel's reason.",
                          strerror(-result));
+    if (config->max_threads && !bpf->bss->control.registers_offset)
+        return error_set(error, -ENOTSUP,
+                         "cannot tell on this kernel what threads wait for, as their registers are "
+                         "not where it is usual. Use --mode cpu or gil.");
     *out = take_ptr(bpf);
     return 0;
 }

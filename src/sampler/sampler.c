@@ -30,7 +30,7 @@ struct sampler {
     struct count_table *tables; /* two for each CPU */
     struct sampler_stats stats;
 
-    struct layout layouts[MAX_LAYOUTS];
+    struct build_layout layouts[MAX_LAYOUTS];
     uint32_t layout_count;
 };
 
@@ -139,11 +139,16 @@ int sampler_start(struct sampler *sampler, struct error *error)
     if (result < 0)
         return error_set(error, result, "cannot start the timers (%s). Run `pyspybpf doctor`.",
                          strerror(-result));
+    sampler->control->drain_ns = clock_now_ns();
     return 0;
 }
 
 void sampler_stop(struct sampler *sampler)
 {
+    if (sampler->bpf) {
+        bpf_link__destroy(take_ptr(sampler->bpf->links.on_switch));
+        bpf_link__destroy(take_ptr(sampler->bpf->links.on_wake));
+    }
     timers_free(take_ptr(sampler->timers));
 }
 
@@ -169,7 +174,11 @@ static void empty_table(struct sampler *sampler, struct count_table *table)
 
     for (uint32_t i = 0; i < totals.used; i++)
         sampler->config.on_count(sampler->config.context, &table->entries[i]);
-    stats->overflow += totals.overflow;
+    if (totals.used == COUNT_TABLE_ENTRIES)
+        sampler->config.on_count(
+            sampler->config.context,
+            &(struct count){.stack = LOSS_TABLE_FULL, .weights = totals.overflow});
+    stats->waits_walked += totals.waits_walked;
     stats->bpf_ns += totals.bpf_ns;
     if (totals.first_stack_ns &&
         (!stats->first_stack_ns || totals.first_stack_ns < stats->first_stack_ns))
@@ -177,8 +186,9 @@ static void empty_table(struct sampler *sampler, struct count_table *table)
     table->totals = (struct count_totals){0};
 }
 
-void sampler_drain(struct sampler *sampler)
+void sampler_drain(struct sampler *sampler, uint64_t now_ns)
 {
+    sampler->control->drain_ns = now_ns;
     uint32_t filled = __atomic_fetch_add(&sampler->control->generation, 1, __ATOMIC_SEQ_CST) % 2;
 
     if (sampler->timers)
@@ -203,6 +213,7 @@ uint32_t sampler_next_epoch(struct sampler *sampler)
 void sampler_get_stats(const struct sampler *sampler, struct sampler_stats *out)
 {
     *out = sampler->stats;
+    out->clocks_dropped = sampler->control->clocks_dropped;
     out->events_lost = sampler->control->events_lost;
     out->targets_dropped = sampler->control->targets_dropped;
 }
@@ -238,7 +249,7 @@ void sampler_remove_target(struct sampler *sampler, pid_t pid)
     bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid);
 }
 
-int sampler_intern_layout(struct sampler *sampler, const struct layout *layout)
+int sampler_intern_layout(struct sampler *sampler, const struct build_layout *layout)
 {
     uint32_t index = 0;
 
@@ -275,4 +286,50 @@ void sampler_forget_program(struct sampler *sampler, uint64_t key)
 
     if (slot->key == key)
         slot->key = 0;
+}
+
+int sampler_get_clock(const struct sampler *sampler, uint32_t tid, struct thread_clock *out)
+{
+    return bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.clocks), &tid, out);
+}
+
+int sampler_add_clock(struct sampler *sampler, uint32_t tid, const struct thread_clock *clock)
+{
+    struct thread_clock old;
+    bool stale = sampler_get_clock(sampler, tid, &old) == 0 && old.process != clock->process;
+    int result = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.clocks), &tid, clock,
+                                     stale ? BPF_ANY : BPF_NOEXIST);
+
+    if (result == -E2BIG)
+        __atomic_fetch_add(&sampler->control->clocks_dropped, 1, __ATOMIC_RELAXED);
+    return result;
+}
+
+void sampler_remove_clock(struct sampler *sampler, uint32_t tid, uint64_t process)
+{
+    struct thread_clock clock;
+
+    if (sampler_get_clock(sampler, tid, &clock) == 0 && clock.process == process)
+        bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.clocks), &tid);
+}
+
+void sampler_list_clocks(const struct sampler *sampler,
+                         void (*take)(void *context, uint32_t tid,
+                                      const struct thread_clock *clock),
+                         void *context)
+{
+    enum {
+        BATCH = 256
+    };
+    struct thread_clock clocks[BATCH];
+    uint32_t tids[BATCH], position = 0;
+
+    for (int result = 0; result == 0;) {
+        uint32_t count = BATCH;
+
+        result = bpf_map_lookup_batch(bpf_map__fd(sampler->bpf->maps.clocks), &position, &position,
+                                      tids, clocks, &count, NULL);
+        for (uint32_t i = 0; i < count && (result == 0 || result == -ENOENT); i++)
+            take(context, tids[i], &clocks[i]);
+    }
 }

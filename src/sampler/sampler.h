@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "clocks.h"
 #include "control.h"
 #include "counts.h"
 #include "layout.h"
@@ -18,6 +19,9 @@ struct sampler_config {
     uint32_t rate_hz;
     uint32_t max_depth;
     uint32_t max_targets;
+    uint32_t max_threads; /* with clocks; 0 leaves the scheduler alone */
+    bool watch_gil;
+    bool blame;
     bool timeline;
     bool all; /* every process that starts becomes a target */
 
@@ -29,7 +33,8 @@ struct sampler_config {
 };
 
 struct sampler_stats {
-    uint64_t overflow; /* samples that found their table full */
+    uint64_t waits_walked;
+    uint64_t clocks_dropped;
     uint64_t bpf_ns;
     uint64_t first_stack_ns;
     uint64_t map_bytes;
@@ -51,8 +56,8 @@ void sampler_stop(struct sampler *sampler);
 int sampler_fd(const struct sampler *sampler);
 /* Handles the waiting events, and then the records, each after the events that preceded it. */
 void sampler_poll(struct sampler *sampler);
-/* Polls, and hands over what was counted since the last call. */
-void sampler_drain(struct sampler *sampler);
+/* Polls, and hands over what was counted since the last call. What overflowed has no process. */
+void sampler_drain(struct sampler *sampler, uint64_t now_ns);
 /* Draining this often, no table can fill up. */
 uint64_t sampler_drain_interval_ns(const struct sampler *sampler);
 
@@ -70,7 +75,17 @@ int sampler_update_target(struct sampler *sampler, const struct target *target);
 void sampler_remove_target(struct sampler *sampler, pid_t pid);
 
 /* The index for a target's `layout`, or -ENOSPC. */
-int sampler_intern_layout(struct sampler *sampler, const struct layout *layout);
+int sampler_intern_layout(struct sampler *sampler, const struct build_layout *layout);
 
 void sampler_remember_program(struct sampler *sampler, const struct program *program);
 void sampler_forget_program(struct sampler *sampler, uint64_t key);
+
+/* Returns -EEXIST if the thread has a clock for the same process. */
+int sampler_add_clock(struct sampler *sampler, uint32_t tid, const struct thread_clock *clock);
+int sampler_get_clock(const struct sampler *sampler, uint32_t tid, struct thread_clock *out);
+/* Does nothing if the clock is that of another process by now. */
+void sampler_remove_clock(struct sampler *sampler, uint32_t tid, uint64_t process);
+void sampler_list_clocks(const struct sampler *sampler,
+                         void (*take)(void *context, uint32_t tid,
+                                      const struct thread_clock *clock),
+                         void *context);

@@ -1,0 +1,106 @@
+/* What a sampled thread was doing beside its stack: running or waiting, the GIL, the collector. */
+#pragma once
+
+#include "fixed.h"
+
+enum activity {
+    ACTIVITY_RUNNING,
+    ACTIVITY_RUNNABLE,
+    ACTIVITY_GIL_WAIT,
+    ACTIVITY_LOCK_WAIT,
+    ACTIVITY_SLEEP,
+    ACTIVITY_NETWORK_WAIT,
+    ACTIVITY_DISK_WAIT,
+    ACTIVITY_POLL,
+    ACTIVITY_OTHER_WAIT,
+    ACTIVITY_COUNT,
+};
+
+enum sample_flag {
+    SAMPLE_HOLDS_GIL = 1 << 0,
+    SAMPLE_IN_GC = 1 << 1,
+    /* A wait that began before the last drain, so that user space may have counted a part. */
+    SAMPLE_LATE = 1 << 2,
+    SAMPLE_NOT_WALKED = 1 << 3, /* its stack is that of a like wait, or none */
+    SAMPLE_NO_GIL = 1 << 4,     /* its interpreter runs without one */
+};
+
+/* What a system call's number alone tells of a wait in it. */
+enum call_class {
+    CALL_OTHER,
+    CALL_FUTEX,
+    CALL_LOCK,
+    CALL_SLEEP,
+    CALL_NETWORK,
+    CALL_DISK,
+    CALL_DESCRIPTOR, /* the first argument decides */
+    CALL_SELECT,
+    CALL_POLL,
+    CALL_EPOLL,
+};
+
+#define MAX_CALL_NUMBER 512
+
+struct wait_facts {
+    uint64_t arguments[2];
+    uint64_t gil; /* where the thread's GIL lies, or 0 */
+    uint32_t gil_bytes;
+    uint16_t file_mode; /* of the descriptor that it waits for, where that is one and known */
+    uint8_t call;       /* an enum call_class */
+    bool waits_for_io;  /* by the kernel's own account */
+};
+
+static inline enum activity activity_of_wait(const struct wait_facts *facts)
+{
+    enum {
+        TYPE_MASK = 0170000,
+        SOCKET = 0140000,
+        REGULAR = 0100000,
+        BLOCK_DEVICE = 0060000
+    };
+    unsigned type = facts->file_mode & TYPE_MASK;
+
+    if (facts->waits_for_io || facts->call == CALL_DISK)
+        return ACTIVITY_DISK_WAIT;
+    if (facts->call == CALL_FUTEX && facts->gil &&
+        facts->arguments[0] - facts->gil < facts->gil_bytes)
+        return ACTIVITY_GIL_WAIT;
+    if (facts->call == CALL_FUTEX || facts->call == CALL_LOCK)
+        return ACTIVITY_LOCK_WAIT;
+    /* Before 3.11, time.sleep() is a select() on nothing. */
+    if (facts->call == CALL_SLEEP ||
+        (facts->call == CALL_SELECT && (int)facts->arguments[0] == 0) ||
+        (facts->call == CALL_POLL && facts->arguments[1] == 0))
+        return ACTIVITY_SLEEP;
+    /* A socket with a timeout waits in a poll() on itself. */
+    if (facts->call == CALL_NETWORK || type == SOCKET)
+        return ACTIVITY_NETWORK_WAIT;
+    if (facts->call == CALL_SELECT || facts->call == CALL_POLL || facts->call == CALL_EPOLL)
+        return ACTIVITY_POLL;
+    return type == REGULAR || type == BLOCK_DEVICE ? ACTIVITY_DISK_WAIT : ACTIVITY_OTHER_WAIT;
+}
+
+enum place_flag {
+    PLACE_KNOWN = 1 << 0,
+    PLACE_IN_INTERPRETER = 1 << 1, /* else it counts from a target's `interpreters` */
+    PLACE_INDIRECT = 1 << 2,       /* a pointer to it lies there */
+};
+
+struct place {
+    int32_t offset;
+    uint32_t flags;
+};
+
+/* Where a build keeps its GIL and its collector. */
+struct activity_places {
+    struct place gil;
+    struct place collecting; /* 32 bits */
+    struct place holder;     /* before 3.7: the thread state with the GIL */
+    struct place gc_frame;   /* 3.15+: the frame that started the collection */
+    struct place stopper;    /* free-threaded: the thread state that stops the world */
+    uint16_t gil_bytes;
+    uint16_t gil_locked;
+    uint16_t gil_holder;
+    uint16_t gil_optional; /* it starts with 32 bits that are 0 while it is disabled */
+};
+ASSERT_SIZE(struct activity_places, 48);

@@ -1,0 +1,6 @@
+/* The system calls that threads wait in, by this architecture's numbers. */
+#pragma once
+
+#include "activity.h"
+
+enum call_class call_class_of(long number);
