@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -45,6 +46,8 @@ def check_machine():
 def main():
     options = parse_options()
     check_machine()
+    # A background job starts with SIGINT ignored, and the peers would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     report = Report()
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     report.note(f"{os.cpu_count()} CPUs ({model[1] if model else os.uname().machine}), "
