@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from bench import accuracy, cost, crowd, dumping, footprint, live, peers, saved, viewer
+from bench import waiting
 from bench.report import Report
 from support.paths import AUSTIN, PY_SPY
 from support.pythons import MATRIX
@@ -15,7 +16,7 @@ from support.pythons import MATRIX
 PARTS = {part.__name__: part for part in [
     cost.walk, cost.cost, cost.timer, footprint.memory, footprint.cpus, footprint.start,
     footprint.lines, footprint.allocations, accuracy.accuracy, accuracy.short, crowd.crowd,
-    saved.diff, saved.merge,
+    saved.diff, saved.merge, waiting.wall, waiting.switches,
     dumping.dump, live.top, viewer.page]}
 
 
