@@ -197,7 +197,7 @@ static int narrow(struct merge *merge, const int *keep)
     merge->lost_value_types = true;
     if (result == 0)
         result = prepare_shares(&addition);
-    if (result < 0)
+    if (result != 0)
         return result;
     count_periods(&addition);
     profile_timeline(merge->profile)->dropped = profile_get_timeline(wide)->dropped;
