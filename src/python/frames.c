@@ -193,9 +193,19 @@ static int walk(struct python_reader *reader, uint64_t frame, uint64_t last, str
     return 0;
 }
 
+/* For frames that turn out to be left over from a call that has returned. */
+static void drop_frames(struct python_stack *stack, size_t kept)
+{
+    stack->moving |= stack->count > kept;
+    while (stack->count > kept)
+        python_locals_release(&stack->frames[--stack->count].locals);
+}
+
 static int add_frames(struct python_reader *reader, const struct steps *steps, size_t first,
                       struct python_stack *out)
 {
+    size_t start = out->count;
+
     out->truncated |= steps->broken || steps->too_deep;
     for (size_t i = first; i < steps->count; i++) {
         const struct step *step = &steps->items[i];
@@ -204,8 +214,12 @@ static int add_frames(struct python_reader *reader, const struct steps *steps, s
 
         /* Python hides a frame that is being set up, but not a coroutine that has yet to start. */
         if (function && step->offset < function->code.first_offset &&
-            !python_byte(&reader->memory, step->frame, reader->memory.walk->frame_owner))
+            !python_byte(&reader->memory, step->frame, reader->memory.walk->frame_owner)) {
+            /* It has called nothing, unless it is the trampoline under an __init__ (3.13+). */
+            if (strcmp(function->bare_name, "__init__") != 0)
+                drop_frames(out, start);
             continue;
+        }
         if (function && step->offset >= function->code.end_offset)
             function = NULL;
         if (array_reserve(out->frames, out->capacity, out->count + 1) < 0)
