@@ -3,7 +3,8 @@
 # apt is run only if something is missing.
 set -eu
 
-libraries='libc6-dev libbpf-dev libelf-dev zlib1g-dev libxxhash-dev libjansson-dev libncurses-dev'
+libraries='libc6-dev libbpf-dev libelf-dev zlib1g-dev libxxhash-dev libjansson-dev libncurses-dev
+    libmicrohttpd-dev'
 build="$libraries gcc make pkg-config clang llvm bpftool"
 test="$build libcmocka-dev python3-pytest python3-dev python3-dbg python3-django gunicorn
     uwsgi-core uwsgi-plugin-python3 golang-go runc busybox-static tmux sudo procps iproute2 time

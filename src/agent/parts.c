@@ -26,11 +26,12 @@ static const struct agent_part no_network_part = {.name = "network", .check = re
 const struct agent_part *agent_part_at(size_t index)
 {
     static const struct agent_part *const parts[] = {
+        &agent_history_part,
 #ifdef PYSPYBPF_STATIC
         &no_network_part,
 #else
+        &agent_http_part,
 #endif
-        NULL,
     };
 
     return index < ARRAY_SIZE(parts) ? parts[index] : NULL;

@@ -24,7 +24,7 @@ struct taps {
     ((struct taps){-1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, false})
 
 struct tap_request {
-    const char *mode;
+    const char *mode; /* may be NULL */
     struct profile_filter filter;
     uint64_t duration_ns;
     size_t limit_bytes;

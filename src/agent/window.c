@@ -39,8 +39,8 @@ const char *agent_profile_mode(const struct profile *profile)
 const struct profile *agent_window_find(const struct agent_window *window, const char *mode)
 {
     for (size_t i = 0; i < window->count; i++) {
-        if (strcmp(agent_profile_mode(window->profiles[i]), mode) == 0)
+        if (strcmp(agent_profile_mode(window->profiles[i]), mode ?: "cpu") == 0)
             return window->profiles[i];
     }
-    return NULL;
+    return mode ? NULL : window->profiles[0];
 }

@@ -1,0 +1,45 @@
+/* The format of a history folder, which docs/agent.md fixes: its names and its version. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define FOLDER_VERSION_FILE "FORMAT"
+#define FOLDER_VERSION_PREFIX "pyspybpf history "
+#define FOLDER_VERSION_TEXT FOLDER_VERSION_PREFIX "1\n"
+#define FOLDER_LOCK_FILE ".lock"
+#define FOLDER_TEMPORARY_FILE ".writing"
+#define FOLDER_NAME_BYTES 128
+#define FOLDER_MODE_BYTES 24
+
+/* One mode of one window: 20260301T031000.000Z_15000ms_42.cpu.pb.gz. */
+struct folder_entry {
+    uint64_t sequence; /* rises with each window, whatever the clock does */
+    uint64_t start_unix_ms;
+    uint64_t duration_ms;
+    uint64_t bytes; /* on disk; the name does not say, and a listing leaves it 0 */
+    char mode[FOLDER_MODE_BYTES];
+};
+
+void folder_spell(const struct folder_entry *entry, char name[FOLDER_NAME_BYTES]);
+/* Takes only what folder_spell() makes. */
+bool folder_parse(const char *name, struct folder_entry *out);
+
+/* All zeroes is an empty listing. */
+struct folder_listing {
+    struct folder_entry *entries; /* by sequence */
+    size_t count, capacity;
+    bool has_other_files; /* they are never touched */
+};
+
+void folder_listing_release(struct folder_listing *listing);
+int folder_list(int dir_fd, struct folder_listing *listing);
+
+/*
+ * Gives -ENOENT if the version file is missing, -EBADMSG if it is damaged, and -EPROTO if a later
+ * version of the format is in it. Only the last sets an error.
+ */
+int folder_check_version(int dir_fd, const char *path, struct error *error);

@@ -1,0 +1,123 @@
+/* The part that keeps windows in --data-dir. */
+#include <errno.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "agent/part.h"
+#include "agent/store.h"
+#include "base/log.h"
+
+struct history {
+    struct store store;
+    uint64_t failures_in_a_row;
+    /* For other threads. */
+    atomic_uint_fast64_t written, failed, bytes, recorded_ms;
+};
+
+static const struct group *find_group(const char *name)
+{
+#ifdef PYSPYBPF_STATIC
+    /* getgrnam() would load the modules of whatever C library the host has. */
+    auto_fclose FILE *file = fopen("/etc/group", "re");
+    const struct group *group = NULL;
+
+    while (file && (group = fgetgrent(file)) && strcmp(group->gr_name, name) != 0)
+        continue;
+    return group;
+#else
+    return getgrnam(name);
+#endif
+}
+
+static int parse_group(const char *name, gid_t *out, struct error *error)
+{
+    const struct group *group = find_group(name);
+    unsigned long long number = strtoull(name, NULL, 10);
+
+    if (!group && (name[strspn(name, "0123456789")] || number >= STORE_NO_GROUP))
+        return error_set(error, -ENOENT,
+                         "--data-group: there is no group '%.200s'. Make it, or give its number.",
+                         name);
+    *out = group ? group->gr_gid : (gid_t)number;
+    return 0;
+}
+
+static void history_close(void *state)
+{
+    struct history *history = state;
+
+    store_release(&history->store);
+    free(history);
+}
+
+static void publish(struct history *history)
+{
+    history->bytes = history->store.bytes;
+    history->recorded_ms = history->store.recorded_ms;
+}
+
+static int history_open(const struct agent_config *config, struct agent *agent, void **state,
+                        struct error *error)
+{
+    gid_t group = STORE_NO_GROUP;
+    struct history *history;
+    int result = config->data_group ? parse_group(config->data_group, &group, error) : 0;
+
+    (void)agent;
+    if (result < 0 || !config->data_dir)
+        return result;
+    history = calloc(1, sizeof(*history));
+    if (!history)
+        return error_no_memory(error);
+    result = store_open(&history->store, config, group, error);
+    if (result < 0) {
+        history_close(history);
+        return result;
+    }
+    publish(history);
+    *state = history;
+    return 0;
+}
+
+/* A disk can stay full for weeks, so only the start and the end of trouble are told. */
+static void history_consume(void *state, struct agent_window *window)
+{
+    struct history *history = state;
+    struct error error;
+
+    if (store_add(&history->store, window, &error) < 0) {
+        history->failed++;
+        if (history->failures_in_a_row++ == 0)
+            log_warning("%s Until then new windows are not kept.", error.text);
+    } else {
+        history->written++;
+        if (history->failures_in_a_row > 0)
+            log_info("the history is written again; it lacks %" PRIu64 " windows",
+                     history->failures_in_a_row);
+        history->failures_in_a_row = 0;
+    }
+    publish(history);
+}
+
+static void history_metrics(void *state, struct buffer *out)
+{
+    struct history *history = state;
+
+    metrics_single(out, "history_windows_written_total", "Windows written to the history.",
+                   (double)history->written);
+    metrics_single(out, "history_windows_failed_total", "Windows that could not be written.",
+                   (double)history->failed);
+    metrics_single(out, "history_bytes", "Disk space that the history takes.",
+                   (double)history->bytes);
+    metrics_single(out, "history_seconds", "Recorded time that the history holds.",
+                   (double)history->recorded_ms / 1000);
+}
+
+const struct agent_part agent_history_part = {
+    .name = "history",
+    .open = history_open,
+    .consume = history_consume,
+    .metrics = history_metrics,
+    .close = history_close,
+};

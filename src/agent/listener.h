@@ -1,0 +1,29 @@
+/* The socket of --listen, and who may use it. */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "agent/config.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+union listen_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* Takes PORT (on loopback), :PORT (everywhere), localhost:PORT, IPV4:PORT and [IPV6]:PORT. */
+int listener_parse(const char *text, union listen_address *out, struct error *error);
+bool listener_is_loopback(const union listen_address *address);
+
+/* Returns a listening socket, and appends the address that it got. */
+int listener_open(const char *text, struct buffer *bound, struct error *error);
+
+/* Reads the token, without the white space around it. */
+int listener_read_token(const char *path, struct buffer *token, struct error *error);
+/* Takes as long wherever the two differ. */
+bool listener_token_matches(const struct buffer *token, const char *given);
+
+/* Whether a Host header is an address or localhost, which no stranger's DNS can point at us. */
+bool listener_host_is_local(const char *host);

@@ -1,0 +1,67 @@
+/* What the HTTP server answers, apart from how it speaks HTTP. Each request has its own thread. */
+#pragma once
+
+#include <stdio.h>
+
+#include "agent/agent.h"
+
+#define ROUTES_MAX_PARAMETERS 32
+
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_BAD_METHOD = 405,
+    HTTP_TOO_LARGE = 413,
+    HTTP_TOO_MANY = 429,
+    HTTP_FAILED = 500,
+    HTTP_UNAVAILABLE = 503,
+};
+
+/* What all requests share. */
+struct site {
+    const struct agent_config *config;
+    struct agent *agent;
+    atomic_int recordings, pages; /* under way */
+    atomic_bool stopping;
+    pthread_mutex_t page_lock; /* one page is made at a time */
+    pthread_mutex_t lock;
+    struct agent_window *latest; /* under `lock`; kept only where there is no history */
+};
+
+struct request {
+    struct site *site;
+    struct parameter {
+        const char *key, *value;
+    } parameters[ROUTES_MAX_PARAMETERS];
+    size_t parameter_count;
+    bool (*is_abandoned)(void *request);
+    void *connection;
+
+    FILE *body;
+    const char *content_type; /* text, unless a route sets it */
+    struct error error;       /* the body, if the status is not HTTP_OK */
+};
+
+/* The last value of a parameter, or NULL if it is missing or empty. */
+const char *request_parameter(const struct request *request, const char *key);
+
+/* The conditions on labels that a request makes. All zeroes is none. */
+struct conditions {
+    char *where[ROUTES_MAX_PARAMETERS];
+    size_t count;
+};
+
+void conditions_release(struct conditions *conditions);
+/* Takes every parameter but those in `own`, which ends with NULL. An unknown one gives -EINVAL. */
+int request_conditions(struct request *request, const char *const *own, struct conditions *out);
+
+/* The status for an errno that came with the request's error. */
+enum http_status request_failed(int code);
+
+enum http_status route_health(struct request *request);
+enum http_status route_metrics(struct request *request);
+enum http_status route_profile(struct request *request);
+enum http_status route_page(struct request *request);
