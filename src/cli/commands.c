@@ -41,6 +41,7 @@ static const struct example report_examples[] = {
     {"pyspybpf report web.pb.gz -o web.html", "a saved profile as a flame graph"},
     {"pyspybpf report *.pb.gz --where service=shop", "one service, from many profiles"},
     {"pyspybpf report web.pb.gz --since 03:10 --until 03:15", "five minutes of a timeline"},
+    {"pyspybpf report /var/lib/pyspybpf --since 10m", "the last ten minutes of an agent's history"},
     {0},
 };
 
@@ -109,7 +110,7 @@ static const struct command commands[] = {
         .name = "report",
         .bit = COMMAND_REPORT,
         .arguments = "[OPTION...] INPUT...",
-        .summary = "merge, slice, filter and convert saved profiles",
+        .summary = "merge, slice, filter and convert saved profiles or a history",
         .examples = report_examples,
         .check = report_check,
         .run = report_run,

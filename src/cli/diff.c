@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "agent/history_read.h"
 #include "base/log.h"
 #include "cli/query.h"
 #include "format/gzip.h"
@@ -15,6 +16,7 @@
 struct diff {
     const struct options *options;
     struct input inputs[SIDE_COUNT];
+    const char *const *histories[SIDE_COUNT]; /* the path of a side that is a folder, or NULL */
     struct profile *profiles[SIDE_COUNT], *comparison;
     struct profile_view view;
     struct pprof_delta *delta;
@@ -98,7 +100,7 @@ static int load_profiles(struct diff *diff, struct error *error)
     /* NEW goes first, since the first to have groups decides them. */
     for (int side = COMPARISON_NEW; result == 0 && side >= COMPARISON_OLD; side--)
         result =
-            query_load(options, &diff->inputs[side], NULL, 1,
+            query_load(options, &diff->inputs[side], diff->histories[side], 1,
                        side == COMPARISON_NEW ? options->query.range : options->query.base_range,
                        &saved, &diff->profiles[side], error);
     if (result == 0)
@@ -144,7 +146,10 @@ static int prepare(struct diff *diff, struct error *error)
     int result = 0;
 
     for (size_t side = 0; result == 0 && side < SIDE_COUNT; side++) {
-        result = input_open(&diff->inputs[side], options->inputs.words[side], error);
+        if (history_is_folder(options->inputs.words[side]))
+            diff->histories[side] = &options->inputs.words[side];
+        else
+            result = input_open(&diff->inputs[side], options->inputs.words[side], error);
         as_saved &= diff->inputs[side].is_pprof;
     }
     if (result == 0 && (!as_saved || wants(options, is_comparison)))

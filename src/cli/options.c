@@ -275,6 +275,8 @@ static const struct option_row query_rows[] = {
      "samples with this label; repeat it for more keys, or for other values of one"},
     {"focus", 0, "REGEX", COMMAND_READING, store_text, AT(query.focus),
      "stacks through a function that matches"},
+    {"mode", 0, "MODE", COMMAND_READING, store_text, AT(query.mode),
+     "of a history with several modes, this one (default: cpu)"},
     {"sample-type", 0, "TYPE", COMMAND_READING, store_text, AT(query.sample_type),
      "only this value of each sample, such as cpu or inuse_space"},
     {0},

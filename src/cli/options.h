@@ -26,7 +26,7 @@ struct query_options {
     const char *since, *until, *base_since, *base_until;
     struct time_range range, base_range; /* what those four mean */
     struct word_list where;
-    const char *focus, *sample_type;
+    const char *focus, *sample_type, *mode;
 };
 
 struct options {

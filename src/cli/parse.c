@@ -207,6 +207,8 @@ bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTE
     snprintf(out, OPTION_VARIABLE_BYTES, "PYSPYBPF_%s", row->name);
     for (char *at = out; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    if (!(row->commands & COMMAND_AGENT))
+        return false;
     return row->commands == COMMAND_AGENT || strcmp(row->name, "rate") == 0 ||
            strcmp(row->name, "mode") == 0;
 }
@@ -248,7 +250,7 @@ static int read_variables(struct parser *parser)
             struct error cause;
             int result;
 
-            if (!value || !(row->commands & COMMAND_AGENT) || *given_slot(parser, row))
+            if (!value || *given_slot(parser, row))
                 continue;
             copy = stpcpy(text, value) + 1;
             result = store_variable(parser->options, row, text, &cause);

@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
+#include "agent/history_read.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/checks.h"
@@ -41,6 +43,7 @@ int query_check(struct options *options, struct error *error)
     uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
     int result = moment_parse_range(query->since, query->until, "", now_ns, &query->range, error);
     size_t from_stdin = 0;
+    bool has_history = false;
 
     query->base_range = query->range;
     if (result == 0 && (query->base_since || query->base_until))
@@ -48,6 +51,12 @@ int query_check(struct options *options, struct error *error)
                                     &query->base_range, error);
     for (size_t i = 0; i < options->inputs.count; i++)
         from_stdin += strcmp(options->inputs.words[i], "-") == 0;
+    for (size_t i = 0; i < options->inputs.count; i++)
+        has_history |= history_is_folder(options->inputs.words[i]);
+    if (query->mode && !has_history)
+        return error_set(error, -EINVAL,
+                         "--mode chooses among the modes of a history, and no input is a history "
+                         "folder. Leave it out.");
     if (from_stdin > 1)
         return error_set(error, -EINVAL, "standard input can be read only once. Give one '-'.");
     if (result == 0)
@@ -86,6 +95,43 @@ static int add_input(struct merge *merge, const struct input *input, struct erro
     if (result < 0)
         return error_set(error, result, "cannot use %.400s: %s", input->name, cause.text);
     return 0;
+}
+
+/* A mode's files are named by its value type, so --sample-type can choose among them too. */
+static int add_history(struct merge *merge, const struct query_options *query, const char *path,
+                       struct error *error)
+{
+    auto_with(history_reader_release) struct history_reader reader = {0};
+    auto_buffer struct buffer modes = {0};
+    const char *mode = query->mode;
+    int result = history_reader_open(&reader, path, error);
+
+    if (result < 0)
+        return result;
+    for (size_t i = 0; reader.modes[i]; i++)
+        buffer_printf(&modes, "%s%s", i ? ", " : "", reader.modes[i]);
+    if (mode && !history_reader_has_mode(&reader, mode))
+        return error_set(error, -ENOENT, "the history in %.400s has no mode '%.40s'. It has %s.",
+                         path, mode, buffer_string(&modes));
+    if (!mode && query->sample_type && history_reader_has_mode(&reader, query->sample_type))
+        mode = query->sample_type;
+    if (!mode && reader.modes[1])
+        log_info("showing %s; --mode chooses among %s", reader.modes[0], buffer_string(&modes));
+    reader.helpers = (size_t)get_nprocs() - 1;
+    return history_reader_merge(&reader, mode ?: reader.modes[0], merge, error);
+}
+
+static int add_path(struct merge *merge, const struct query_options *query, struct input *input,
+                    const char *path, struct error *error)
+{
+    int result;
+
+    if (history_is_folder(path)) {
+        input->name = path;
+        return add_history(merge, query, path, error);
+    }
+    result = input_open(input, path, error);
+    return result < 0 ? result : add_input(merge, input, error);
 }
 
 static void warn_of_surprises(const struct merge *merge, const char *name)
@@ -132,12 +178,9 @@ int query_load(const struct options *options, struct input *input, const char *c
     };
     int result = focus_compile(&focus, query->focus, error);
 
-    for (size_t i = 0; result == 0 && i < count; i++) {
-        if (paths)
-            result = input_open(input, paths[i], error);
-        if (result == 0)
-            result = add_input(&merge, input, error);
-    }
+    for (size_t i = 0; result == 0 && i < count; i++)
+        result = paths ? add_path(&merge, query, input, paths[i], error)
+                       : add_input(&merge, input, error);
     if (result < 0)
         return result;
     warn_of_surprises(&merge, count == 1 ? input->name : "the profiles");

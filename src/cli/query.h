@@ -13,9 +13,9 @@ int query_check(struct options *options, struct error *error);
 int query_open_outputs(struct outputs *outputs, const struct options *options);
 
 /*
- * Merges what the options choose of the files, within `range`, and warns of surprises. `saved`
- * gains the groups that the files were saved with. They are read through `input`; if `paths` is
- * NULL, the one file is open in it already.
+ * Merges what the options choose of the files and history folders, within `range`, and warns of
+ * surprises. `saved` gains the groups that the files were saved with. They are read through
+ * `input`; if `paths` is NULL, the one file is open in it already.
  */
 int query_load(const struct options *options, struct input *input, const char *const *paths,
                size_t count, struct time_range range, struct profile_view *saved,
