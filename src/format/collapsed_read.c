@@ -13,6 +13,7 @@
 #define DIGITS "0123456789"
 #define BLANKS " \t"
 #define MAX_QUOTED 60
+#define MAX_COMMAND_BYTES 131072
 
 struct reader {
     struct profile *profile;
@@ -106,22 +107,31 @@ static int take_frame(struct reader *reader, const char *text)
     return reader->frame_ids.failed ? -ENOMEM : frame;
 }
 
+/* What follows `process 12:"` at the start of one of py-spy's frames, or NULL. */
+static const char *command_of(const char *frame)
+{
+    const char *id = text_after(frame, "process ");
+    size_t size = id ? strspn(id, DIGITS) : 0;
+
+    return size > 0 ? text_after(id + size, ":\"") : NULL;
+}
+
 /*
  * Rewrites py-spy's `process 12:"app.py"` and `thread (13): main` as our groups. The command line
  * may hold secrets, and is dropped; it may also hold semicolons, so `rest` is moved past it.
  */
 static const char *respell_group(const char *text, char **rest, struct buffer *out)
 {
-    const char *id = text_after(text, "process ");
-    size_t size = id ? strspn(id, DIGITS) : 0;
+    const char *command = command_of(text), *id;
+    size_t size;
 
-    if (size > 0 && text_after(id + size, ":\"")) {
-        char *closing = *rest && !text_ends_with(id + size + 2, "\"") ? strstr(*rest, "\";") : NULL;
+    if (command) {
+        char *closing = *rest && !text_ends_with(command, "\"") ? strstr(*rest, "\";") : NULL;
 
         if (closing)
             *rest = closing + 2;
         buffer_truncate(out, 0);
-        buffer_printf(out, "[process %.*s]", (int)size, id);
+        buffer_printf(out, "[%.*s]", (int)(command - text - 2), text);
         return buffer_string(out);
     }
     id = text_after(text, "thread (");
@@ -236,6 +246,29 @@ static int declare(struct profile *profile)
                                        });
 }
 
+/* py-spy leaves the line breaks of a command line as they are. Those do not end a stack. */
+static const char *find_line_end(const char *text, const char *end)
+{
+    const char *command;
+
+    while ((command = command_of(text))) {
+        const char *limit = end - command < MAX_COMMAND_BYTES ? end : command + MAX_COMMAND_BYTES;
+
+        for (text = command; text < limit; text++) {
+            size_t digits = text_after(text, "\" ") ? strspn(text + 2, DIGITS) : 0;
+
+            if (text_after(text, "\";") || (digits > 0 && strchr("\r\n", text[2 + digits])))
+                break;
+        }
+        if (text == limit)
+            return NULL;
+        text += 2;
+    }
+    while (text < end && *text != '\n' && *text != '\r')
+        text++;
+    return text;
+}
+
 int format_read_collapsed(const char *text, size_t size, struct profile *profile,
                           struct error *error)
 {
@@ -247,8 +280,11 @@ int format_read_collapsed(const char *text, size_t size, struct profile *profile
         const char *start = text, *fault = NULL, *line;
         size_t length;
 
-        while (text < end && *text != '\n' && *text != '\r')
-            text++;
+        text = find_line_end(start, end);
+        if (!text)
+            return error_set(error, -EBADMSG,
+                             "line %zu has a command line that does not end. Copy the file again.",
+                             number);
         length = (size_t)(text - start);
         if (text < end)
             text += text[0] == '\r' && text + 1 < end && text[1] == '\n' ? 2 : 1;
@@ -269,6 +305,8 @@ int format_read_collapsed(const char *text, size_t size, struct profile *profile
                              number, fault, length > MAX_QUOTED ? "..." : "",
                              (int)(length > MAX_QUOTED ? MAX_QUOTED : length),
                              length > MAX_QUOTED ? start + length - MAX_QUOTED : start);
+        for (size_t i = 0; i < length; i++)
+            number += start[i] == '\n';
     }
     return result;
 }

@@ -14,6 +14,6 @@ int format_read_pprof_header(const struct pprof_index *index, struct profile *pr
 int format_read_pprof(const struct pprof_index *index, struct profile *profile,
                       struct error *error);
 
-/* Takes UTF-8. */
+/* Takes UTF-8, with a NUL after its `size` bytes. */
 int format_read_collapsed(const char *text, size_t size, struct profile *profile,
                           struct error *error);

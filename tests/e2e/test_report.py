@@ -131,8 +131,8 @@ def test_unlike_profiles_merge_or_are_refused(saved, tmp_path):
 
 def test_py_spys_groups_become_labels(tmp_path):
     path = tmp_path / "spy.txt"
-    path.write_text('process 5:"python -c a;b --token=secret";thread (6): Main;f (a.py:1) 4\n'
-                    'process 5:"sh";process 7:"x";thread (0x7F);g (a.py:2) 1\n 2\n')
+    path.write_text('process 5:"python -c a;b = 1\nsecret";thread (6): Main;f (a.py:1) 4\n'
+                    'process 5:"sh";process 7:"x\ny";thread (0x7F);g (a.py:2) 1\n 2\n')
     assert report(path, "-f", "raw").stdout == (
         "[no process];[no thread] 2\n[process 5];[thread 6 Main];f (a.py:1) 4\n"
         "[process 7];[thread 0x7F];g (a.py:2) 1\n")
@@ -169,6 +169,7 @@ def bomb(_):
     (lambda data: data + wire.message((5, wire.message((1, 50), (2, 999)))), "a string that"),
     (lambda data: bytes(8) + b"\3" + bytes(31), "legacy CPU format"),
     (lambda data: b"a;b 1\r\n\r\na;b\r\n", "line 3 does not end in a count: 'a;b'"),
+    (lambda data: b'process 1:"a\nb" 1\nprocess 1:"a', "line 3 has a command line that does"),
     (lambda data: b"a;b 1\na;b 1.5\n", "line 2 has a count that is not a plain whole number"),
     (lambda data: b"a;b 99999999999999999999\n", "line 1 has a count beyond 64 bits"),
 ])
@@ -199,3 +200,8 @@ def test_wrong_usage(args, cause):
 @pytest.mark.parametrize("name", ["crlf", "utf16-be", "utf16-le"])
 def test_speedscopes_collapsed_files(name):
     assert leaves(need_outside(f"folded/simple-{name}.txt")) == {"b": 5, "c": 5, "d": 4}
+
+
+def test_a_real_legacy_profile_is_refused():
+    done = run("report", need_outside("pprof/go.crc32.cpu"))
+    assert done.returncode == 1 and "legacy CPU format" in done.stderr
