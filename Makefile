@@ -38,15 +38,12 @@ $(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(1) $(ALL_LDLIBS)
 endef
 
 .DELETE_ON_ERROR:
-.PHONY: all run install clean help setup FORCE
+.PHONY: all run clean help setup FORCE
 
 all: $(PROGRAM) ## build build/pyspybpf
 
 run: $(PROGRAM) ## profile the host; ARGS= passes options
 	$(PROGRAM) --all $(ARGS)
-
-install: $(PROGRAM) ## copy the program to PREFIX/bin, under DESTDIR if given
-	install -D -m 755 $(PROGRAM) $(DESTDIR)$(PREFIX)/bin/pyspybpf
 
 setup: ## install the Debian packages that the other goals need; alone, those to build and test
 	tests/install-packages.sh $(SETS)
@@ -107,4 +104,4 @@ $(SKELETON): $(BUILD)/obj/bpf/sampler.bpf.o
 $(filter $(BUILD)/obj/src/sampler/%,$(OBJECTS)): $(SKELETON)
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
-include $(wildcard src/*/*.mk) $(wildcard tests/*.mk) $(wildcard tests/*/*.mk)
+include $(wildcard src/*/*.mk) deploy/deploy.mk $(wildcard tests/*.mk) $(wildcard tests/*/*.mk)
