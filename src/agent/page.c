@@ -183,7 +183,7 @@ static int make_page(struct request *request)
         .request = request,
         .since = request_parameter(request, "since"),
         .until = request_parameter(request, "until"),
-        .mode = request_parameter(request, "mode"),
+        .mode = agent_mode_type(request_parameter(request, "mode")),
         .merge.limit_bytes = PAGE_LIMIT_BYTES,
     };
     struct error *error = &request->error;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "capture/mode.h"
 #include "profile/reader.h"
 
 struct agent_window *agent_window_new(void)
@@ -34,6 +35,15 @@ const char *agent_profile_mode(const struct profile *profile)
     const struct profile_header *header = profile_get_header(profile);
 
     return profile_get_string(profile, header->value_types[header->value_count > 1].type);
+}
+
+const char *agent_mode_type(const char *mode)
+{
+    for (enum mode known = 0; mode && known < MODE_COUNT; known++) {
+        if (strcmp(mode_name(known), mode) == 0)
+            return mode_value_type(known);
+    }
+    return mode;
 }
 
 const struct profile *agent_window_find(const struct agent_window *window, const char *mode)

@@ -27,5 +27,8 @@ DEFINE_CLEANUP(struct agent_window, agent_window_unref)
 /* The name of a profile's second value type: "cpu", "wall". */
 const char *agent_profile_mode(const struct profile *profile);
 
+/* The same name for a mode as users write it, where "gil-blame" is "gil_blame". Takes NULL. */
+const char *agent_mode_type(const char *mode);
+
 /* The profile of that mode, or NULL. With no mode it is that of cpu, else the first. */
 const struct profile *agent_window_find(const struct agent_window *window, const char *mode);

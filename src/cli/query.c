@@ -7,6 +7,7 @@
 #include <sys/sysinfo.h>
 
 #include "agent/history_read.h"
+#include "agent/window.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/checks.h"
@@ -103,7 +104,7 @@ static int add_history(struct merge *merge, const struct query_options *query, c
 {
     auto_with(history_reader_release) struct history_reader reader = {0};
     auto_buffer struct buffer modes = {0};
-    const char *mode = query->mode;
+    const char *mode = agent_mode_type(query->mode);
     int result = history_reader_open(&reader, path, error);
 
     if (result < 0)
