@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench import accuracy, cost, crowd, dumping, footprint, live, peers, saved, viewer
 from bench import waiting
+from bench import fleet
 from bench.report import Report
 from support.paths import AUSTIN, PY_SPY
 from support.pythons import MATRIX
@@ -17,7 +18,8 @@ PARTS = {part.__name__: part for part in [
     cost.walk, cost.cost, cost.timer, footprint.memory, footprint.cpus, footprint.start,
     footprint.lines, footprint.allocations, accuracy.accuracy, accuracy.short, crowd.crowd,
     saved.diff, saved.merge, waiting.wall, waiting.switches,
-    dumping.dump, live.top, viewer.page]}
+    dumping.dump, live.top, viewer.page,
+    fleet.agent, fleet.history]}
 
 
 def parse_options():

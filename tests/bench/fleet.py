@@ -1,0 +1,115 @@
+"""The agent over 200 Django processes that keep two cores busy, and a day of its history."""
+
+import gzip
+import os
+import time
+from datetime import datetime, timezone
+
+from bench.meters import Memory, Usage, bpf_statistics
+from bench.report import mebibytes, milliseconds, share_of_core
+from support.agent import Agent, windows
+from support.lab import scratch_lab
+from support.paths import WORKLOADS
+from support.processes import wait_until
+from support.pythons import MATRIX
+
+SERVICES, WORKERS, CORES = 10, 20, 2
+RATE_HZ, INTERVAL_S = 19, 15
+WINDOWS_A_DAY = 86400 // INTERVAL_S
+# A tenth of a second at 150 times the rate has as many samples as a real window.
+SPEED_UP, DIFFERENT_WINDOWS = 150, 360
+MAX_SHARE_OF_CORE = 0.0025
+MAX_MEMORY_BYTES = 64 << 20
+MAX_REPORT_SECONDS = 10
+
+
+def start_fleet(lab):
+    fifo = lab.folder / "turns"
+    os.mkfifo(fifo)
+    masters = []
+    for number in range(SERVICES):
+        script = lab.folder / f"service{number}.py"
+        script.write_bytes((WORKLOADS / "fleet.py").read_bytes())
+        masters.append(lab.start(MATRIX["debian"], script, WORKERS, fifo))
+    for master in masters:
+        master.resume()
+    fifo.write_bytes(b"." * (CORES + 1))  # one to spare, so that no core idles between turns
+    return masters[0]
+
+
+def agent(report, options):
+    """CPU time and memory of the agent, with history and HTTP, over 200 processes"""
+    count = max(2, round(options.seconds / 2))
+    with scratch_lab() as lab:
+        master = start_fleet(lab.isolate())
+        data = lab.folder / "history"
+        running = Agent(lab, "--data-dir", data, "--listen", "127.0.0.1:0")
+        wait_until(lambda: len(windows(data)) >= 2, "two windows")
+        with bpf_statistics():
+            before = running.metrics()
+            usage = Usage.during(count * INTERVAL_S, running, master)
+        after, used = running.metrics(), Memory.read(running.host_pid)
+        size = windows(data)[-1].stat().st_size
+    if after["processes_total"] != SERVICES * WORKERS:
+        raise RuntimeError(f"{after['processes_total']} processes were found")
+    cores = (after["samples_total"] - before["samples_total"]) / RATE_HZ / usage.wall
+    report.table(
+        f"The agent at {RATE_HZ} Hz, over {count} windows",
+        ["Cores in Python", "User space", "BPF", "Memory", "A window on disk"],
+        [[f"{cores:.2f}", share_of_core(usage.user_space / usage.wall),
+          share_of_core(usage.bpf / usage.wall), mebibytes(used.total), f"{size >> 10} KiB"]])
+    report.at_least("Cores that the fleet kept busy", cores, CORES * 0.9, "{:.2f}".format)
+    report.at_most("The agent's share of a core", usage.share_of_core, MAX_SHARE_OF_CORE,
+                   share_of_core)
+    report.at_most("The agent's memory", used.total, MAX_MEMORY_BYTES, mebibytes)
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def spread_over_day(files, folder):
+    """Of two values for a field the later holds, so an appended gzip member sets the span."""
+    folder.mkdir()
+    (folder / "FORMAT").write_bytes((files[0].parent / "FORMAT").read_bytes())
+    first_s = int(time.time()) - 86400
+    for number in range(WINDOWS_A_DAY):
+        start_s = first_s + number * INTERVAL_S
+        span = b"\x48" + varint(start_s * 10**9) + b"\x50" + varint(INTERVAL_S * 10**9)
+        stamp = datetime.fromtimestamp(start_s, timezone.utc).strftime("%Y%m%dT%H%M%S.000Z")
+        (folder / f"{stamp}_{INTERVAL_S}000ms_{number + 1}.cpu.pb.gz").write_bytes(
+            files[number % len(files)].read_bytes() + gzip.compress(span))
+
+
+def record_day(folder):
+    with scratch_lab() as lab:
+        start_fleet(lab.isolate())
+        data = lab.folder / "history"
+        running = Agent(lab, "--data-dir", data, "--rate", RATE_HZ * SPEED_UP,
+                        "--interval", INTERVAL_S / SPEED_UP)
+        wait_until(lambda: time.sleep(1) or len(windows(data)) > DIFFERENT_WINDOWS, "the windows")
+        running.stop()
+        spread_over_day(windows(data)[:DIFFERENT_WINDOWS], folder)
+
+
+def history(report, options):
+    """`report` over 24 hours of that agent's history"""
+    with scratch_lab() as lab:
+        day = lab.folder / "day"
+        record_day(day)
+        rows, slowest = [], 0
+        for flags in [[], ["-o", lab.folder / "day.html"], ["--since", "1h"]]:
+            start = time.monotonic()
+            result = lab.run("report", day, *flags)
+            seconds = time.monotonic() - start
+            result.check_returncode()
+            slowest = max(slowest, seconds)
+            rows.append([" ".join(os.path.basename(flag) for flag in flags) or "text",
+                         milliseconds(seconds)])
+            if not flags:
+                samples = int(result.stdout.split()[0].replace(",", ""))
+        size = sum(path.stat().st_size for path in day.iterdir())
+    report.table(f"A report over {WINDOWS_A_DAY} windows ({DIFFERENT_WINDOWS} different ones; "
+                 f"{samples} samples, {mebibytes(size)})", ["Report", "Time"], rows)
+    report.at_least("Samples in the day", samples, 0.9 * CORES * RATE_HZ * 86400, "{:.0f}".format)
+    report.at_most("A report over 24 hours", slowest, MAX_REPORT_SECONDS, milliseconds)
