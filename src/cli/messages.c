@@ -49,11 +49,20 @@ void messages_announce(const struct options *options)
 const char *messages_why_no_samples(const struct options *options,
                                     const struct capture_stats *stats)
 {
+    static const char *const by_mode[MODE_COUNT] = {
+        [MODE_CPU] = "the targets used next to no CPU time, and only running threads are sampled. "
+                     "Put them under load, or see where they wait with --mode wall.",
+        [MODE_WALL] =
+            "the recording was too short for a sample. Record for longer, or raise --rate.",
+        [MODE_GIL] = "no thread was seen running with the GIL. See --mode cpu for work without it, "
+                     "and --mode wall for waits.",
+        [MODE_GIL_BLAME] =
+            "no thread was seen waiting for the GIL. See --mode wall for other waits.",
+    };
     const struct targets *targets = &options->capture.targets;
 
     if (stats->processes > 0)
-        return "the targets used next to no CPU time, and only running threads are sampled. Put "
-               "them under load, record for longer, or raise --rate.";
+        return by_mode[options->capture.modes.list[0]];
     if (stats->processes_skipped > 0)
         return "no Python process that was found can be profiled. See docs/support.md.";
     if (options->program)

@@ -297,6 +297,8 @@ static const struct option_row output_rows[] = {
     {"nolineno", 0, NULL, COMMAND_TOP | WRITING, store_true, AT(no_lines), "give no line numbers"},
     {"full-filenames", 0, NULL, COMMAND_TOP | COMMAND_DUMP | WRITING, store_true,
      AT(view.full_paths), "give absolute paths, not those from the top package down"},
+    {"hide-idle", 0, NULL, COMMAND_TOP | WRITING, store_true, AT(view.hide_idle),
+     "leave out pools and event loops while they wait for work"},
     {"stats", 0, "FILE", SAMPLING, store_text, AT(stats_path),
      "write samples, losses and our own cost as JSON"},
     {"locals", 'l', NULL, COMMAND_DUMP, store_true, AT(locals),

@@ -152,6 +152,7 @@ bool recording_conclude(struct recording *recording)
     bool saved;
 
     capture_get_stats(recording->capture, &recording->stats.capture);
+    recording->stats.mode = recording->options->capture.modes.list[0];
     saved = !for_stats || stats_json_save(&recording->stats, for_stats, &error) >= 0;
     if (!saved)
         log_error("%s", error.text);

@@ -53,6 +53,7 @@ static int fill_stats(FILE *file, const void *subject)
     } rows[] = {
         {"format_version", number(STATS_FORMAT_VERSION)},
         {"version", json_string(PYSPYBPF_VERSION)},
+        {"mode", json_string(mode_name(stats->mode))},
         {"rate_hz", number(stats->rate_hz)},
         {"duration_ns", number(capture->duration_ns)},
         {"samples", number(capture->samples)},

@@ -19,6 +19,7 @@
 #define MAX_HELD_LOG_BYTES (64 << 10)
 
 struct live {
+    struct options options; /* the recording's, whose mode can change */
     struct recording recording;
     struct held_output held;
     struct lookups *lookups;
@@ -38,6 +39,7 @@ int top_check_options(struct options *options, struct error *error)
                          "top needs a terminal on standard output, and a TERM other than 'dumb'. "
                          "Use 'ssh -t', or 'pyspybpf record -d 10' for a summary.");
     options->capture.timeline = false;
+    options->capture.label_gil = true;
     return result < 0 ? result : options_check_view(options, error);
 }
 
@@ -155,7 +157,8 @@ static int open_view(struct live *live, struct error *error)
                                   .source = source,
                                   .save = save,
                                   .context = live,
-                                  .full_paths = recording->options->view.full_paths};
+                                  .full_paths = recording->options->view.full_paths,
+                                  .hide_idle = recording->options->view.hide_idle};
     int result = lookups_new(recording->loop, on_lookup, live, &live->lookups);
 
     if (result >= 0)
@@ -185,6 +188,20 @@ static void renew_if_large(struct live *live)
     top_restart(live->top, capture_profile(live->recording.capture));
 }
 
+static void switch_mode(struct live *live)
+{
+    struct modes *modes = &live->options.capture.modes, before = *modes;
+    struct error error;
+
+    *modes = (struct modes){{(before.list[0] + 1) % MODE_COUNT}, 1};
+    if (recording_renew(&live->recording, &error) < 0) {
+        log_warning("cannot switch to --mode %s: %s", mode_name(modes->list[0]), error.text);
+        *modes = before;
+        return;
+    }
+    top_restart(live->top, capture_profile(live->recording.capture));
+}
+
 static void stop(struct live *live)
 {
     if (!live->stopped)
@@ -202,6 +219,8 @@ static int watch(struct live *live)
     while (result == 0 && !recording->interrupted && clock_now_ns() < end_ns) {
         if (recording_targets_ended(recording))
             stop(live);
+        else if (top_take_mode_request(live->top))
+            switch_mode(live);
         else
             renew_if_large(live);
         result = loop_step(recording->loop, end_ns);
@@ -213,8 +232,8 @@ static int watch(struct live *live)
 
 int top_run(const struct options *options)
 {
-    auto_with(live_release) struct live live = {RECORDING_OF(options), HELD_OUTPUT_NONE,
-                                                .top = NULL};
+    auto_with(live_release) struct live live = {*options, RECORDING_OF(&live.options),
+                                                HELD_OUTPUT_NONE, .top = NULL};
     struct error error;
     int status, result;
 

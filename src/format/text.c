@@ -1,4 +1,4 @@
-/* The text summary, for people: totals, then the hottest groups, functions and lines. */
+/* The text summary, for people: totals, then the hottest groups, states, functions and lines. */
 #include "format/text.h"
 
 #include <errno.h>
@@ -59,12 +59,15 @@ static void append_totals(struct summary *summary)
     if (header->duration_ns != 0)
         buffer_printf(text, " in %.1f s", seconds((double)header->duration_ns));
     if (summary->is_time && summary->total != 0) {
+        uint32_t type = header->value_types[summary->value_index].type;
+        const char *unit = profile_busy_unit(profile_get_string(summary->profile, type));
+
         buffer_puts(text, "; ");
-        append_string(summary, header->value_types[summary->value_index].type);
+        append_string(summary, type);
         buffer_printf(text, " time %.2f s", seconds((double)summary->total));
         if (header->duration_ns != 0)
-            buffer_printf(text, ", %.2f cores on average",
-                          (double)summary->total / (double)header->duration_ns);
+            buffer_printf(text, ", %.2f %s on average",
+                          (double)summary->total / (double)header->duration_ns, unit);
     } else if (!summary->is_time && summary->value_index != 0) {
         buffer_printf(text, "; %" PRId64 " ", summary->total);
         append_string(summary, header->value_types[summary->value_index].unit);
@@ -89,6 +92,8 @@ static void append_row(struct summary *summary, enum ranking_subject subject,
     append_amount(summary, row->own);
     if (subject == RANKING_GROUPS) {
         profile_describe_groups(summary->profile, row->id, &summary->text);
+    } else if (subject == RANKING_STATES) {
+        profile_describe(summary->profile, row->id, 0, &summary->text);
     } else if (subject == RANKING_FUNCTIONS) {
         append_amount(summary, row->total);
         profile_describe(summary->profile, row->id, 0, &summary->text);
@@ -113,6 +118,8 @@ static void append_heading(struct summary *summary, enum ranking_subject subject
 
         buffer_printf(&summary->text, "%7s %9s  ", "total%", "total");
         append_string(summary, profile_frame_function(profile, innermost)->module);
+    } else if (subject == RANKING_STATES) {
+        buffer_printf(&summary->text, "%7s %9s  state", "total%", "total");
     } else {
         buffer_printf(&summary->text, "%7s %9s  %7s %9s  %s", "own%", "own", "total%", "total",
                       subject == RANKING_LINES ? "line" : "function");
@@ -171,6 +178,8 @@ int format_write_text(const struct profile *profile, const struct format_target 
     append_totals(&summary);
     if (summary.total != 0) {
         result = append_table(&summary, RANKING_GROUPS);
+        if (result == 0)
+            result = append_table(&summary, RANKING_STATES);
         if (result == 0)
             result = append_table(&summary, RANKING_FUNCTIONS);
         if (result == 0 && has_lines(profile))

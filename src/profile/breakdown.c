@@ -5,6 +5,7 @@
 
 #include "base/idmap.h"
 #include "profile/reader.h"
+#include "profile/states.h"
 
 void breakdown_release(struct breakdown *breakdown)
 {
@@ -42,7 +43,7 @@ int breakdown_build(const struct profile *profile, const struct weights *weights
     for (size_t i = 0; i < weights->count; i++) {
         const struct weight *weight = &weights->items[i];
         uint32_t value = profile_label_id(profile, weight->labels, key);
-        uint32_t function = profile_stack_function(profile, weight->stack);
+        uint32_t function = profile_stack_function(profile, states_strip(profile, weight->stack));
         struct breakdown_row *row = row_for(out, &positions, value);
         struct idmap_entry *leaf = entry_for(&leaves, value, function);
         struct idmap_entry *member =
@@ -51,6 +52,12 @@ int breakdown_build(const struct profile *profile, const struct weights *weights
         if (!row || !leaf || !member)
             return -ENOMEM;
         row->total += weight->value;
+        if (profile_label_id(profile, weight->labels, "gil") != 0)
+            row->gil_held += weight->value;
+        if (states_include(profile, weight->stack, STATE_GIL_WAIT))
+            row->gil_wait += weight->value;
+        if (states_include(profile, weight->stack, STATE_GC))
+            row->gc += weight->value;
         row->members += member->number++ == 0;
         if (weight->labels > row->labels)
             row->labels = weight->labels;

@@ -126,7 +126,7 @@ static void choose_scale(struct side sides[2], struct buffer *unit, struct buffe
     if (strcmp(own_unit, "count") == 0 || !own_unit[0])
         own_unit = type;
     if (has_lengths && !is_samples && grows_with_span(type)) {
-        const char *busy = strcmp(type, "cpu") == 0 ? "cores" : "threads";
+        const char *busy = profile_busy_unit(type);
 
         for (size_t i = 0; i < 2; i++)
             sides[i].factor = FINE * (is_time ? 1 : 1e9) / (double)length_ns(&sides[i]);

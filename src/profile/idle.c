@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/category.h"
 #include "profile/reader.h"
+#include "profile/states.h"
 
 /* A function goes without its class, which older interpreters do not name. */
 static const struct {
@@ -14,13 +15,21 @@ static const struct {
     {"concurrent/futures/thread.py", "_worker"},
     {"concurrent/futures/process.py", "_process_worker"},
     {"concurrent/futures/process.py", "wait_result_broken_or_wakeup"},
+    {"concurrent/futures/process.py", "_queue_management_worker"},
+    {"multiprocessing/forkserver.py", "main"},
+    {"multiprocessing/resource_tracker.py", "main"},
+    {"multiprocessing/semaphore_tracker.py", "main"},
     {"multiprocessing/pool.py", "worker"},
+    {"multiprocessing/pool.py", "_handle_workers"},
     {"multiprocessing/pool.py", "_handle_tasks"},
     {"multiprocessing/pool.py", "_handle_results"},
     {"multiprocessing/pool.py", "_wait_for_updates"},
     {"multiprocessing/queues.py", "_feed"},
     {"multiprocessing/queues.py", "get"},
     {"queue.py", "get"},
+    {"Queue.py", "get"},
+    {"SocketServer.py", "_eintr_retry"},
+    {"threading.py", "_exitfunc"},
     {"socket.py", "accept"},
     {"socketserver.py", "serve_forever"},
     {"threading.py", "_shutdown"},
@@ -70,10 +79,10 @@ static bool is_go_between(const char *path)
 static bool ends_asleep(const struct profile *profile, uint32_t stack)
 {
     uint32_t leaf = profile_stack_function(profile, stack);
-    const char *name = profile_get_string(profile, profile_get_function(profile, leaf)->name);
 
-    return category_of(profile, leaf) == CATEGORY_WAITING && strcmp(name, "[runnable]") != 0 &&
-           strcmp(name, "[gil wait]") != 0;
+    return category_of(profile, leaf) == CATEGORY_WAITING &&
+           !states_include(profile, stack, STATE_RUNNABLE) &&
+           !states_include(profile, stack, STATE_GIL_WAIT);
 }
 
 bool idle_stack(const struct profile *profile, uint32_t stack)

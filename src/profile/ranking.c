@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "profile/reader.h"
+#include "profile/states.h"
 
 void ranking_release(struct ranking *ranking)
 {
@@ -40,7 +41,8 @@ static void count_frames(const struct profile *profile, enum ranking_subject sub
                          uint32_t chosen, const struct weight *weight, uint32_t visit,
                          struct ranking_row *rows)
 {
-    uint32_t callee = 0;
+    uint32_t leaf = states_strip(profile, weight->stack), callee = 0;
+    bool is_own = true, callee_is_own = false;
     size_t height = 0;
 
     for (uint32_t stack = weight->stack; stack != 0; height++) {
@@ -49,13 +51,21 @@ static void count_frames(const struct profile *profile, enum ranking_subject sub
 
         if (profile_get_function(profile, function)->kind == PROFILE_GROUP)
             break;
-        if (subject == RANKING_FUNCTIONS || subject == RANKING_LINES)
-            count_once(&rows[subject == RANKING_LINES ? node->frame : function], weight->value,
-                       height == 0, visit);
-        else if (height > 0 && (subject == RANKING_CALLERS ? callee : function) == chosen)
+        if (subject == RANKING_STATES) {
+            if (!is_state(profile, function))
+                break;
+            count_once(&rows[function], weight->value, true, visit);
+        } else if (subject == RANKING_FUNCTIONS || subject == RANKING_LINES) {
+            if (!is_own || stack == leaf)
+                count_once(&rows[subject == RANKING_LINES ? node->frame : function], weight->value,
+                           is_own, visit);
+        } else if (height > 0 && (subject == RANKING_CALLERS ? callee : function) == chosen) {
             count_once(&rows[subject == RANKING_CALLERS ? function : callee], weight->value,
-                       height == 1, visit);
+                       callee_is_own, visit);
+        }
         callee = function;
+        callee_is_own = is_own;
+        is_own &= stack != leaf;
         stack = node->caller;
     }
 }

@@ -9,12 +9,13 @@ enum ranking_subject {
     RANKING_FUNCTIONS, /* a function */
     RANKING_LINES,     /* a frame */
     RANKING_CALLERS,   /* a function that calls the chosen one; `own` is the chosen one's */
-    RANKING_CALLEES,   /* a function that the chosen one calls */
+    RANKING_CALLEES,   /* a function that the chosen one calls, or a state that it is in */
+    RANKING_STATES,    /* a marker of states.h */
 };
 
 struct ranking_row {
     uint32_t id;
-    int64_t own;   /* as the leaf; of a group, the same as `total` */
+    int64_t own;   /* as the leaf, states aside; of a group, the same as `total` */
     int64_t total; /* anywhere in the stack, once for each sample however it recurses */
 };
 

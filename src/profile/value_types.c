@@ -27,6 +27,11 @@ size_t profile_shown_value(const struct profile *profile)
     return header->value_count - 1;
 }
 
+const char *profile_busy_unit(const char *type)
+{
+    return strcmp(type, "cpu") == 0 || strcmp(type, "gil") == 0 ? "cores" : "threads";
+}
+
 void profile_list_values(const struct profile *profile, struct buffer *out)
 {
     const struct profile_header *header = profile_get_header(profile);

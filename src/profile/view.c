@@ -5,8 +5,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/idle.h"
 #include "profile/reader.h"
 #include "profile/timeline.h"
+
+#define LEFT_OUT UINT32_MAX
 
 static const struct {
     const char *name;
@@ -182,7 +185,7 @@ static int copy_sample(const struct profile_view *view, struct profile_copy *cop
     return result < 0 ? result : profile_find_sample(copy->to, (uint32_t)stack, (uint32_t)labels);
 }
 
-/* `copies` has the id in `to` of each sample that is not empty. */
+/* `copies` has the id in `to` of each sample, or LEFT_OUT. */
 static void copy_timeline(const struct profile *from, const uint32_t *copies, struct profile *to)
 {
     const struct profile_timeline *source = profile_get_timeline(from);
@@ -193,7 +196,7 @@ static void copy_timeline(const struct profile *from, const uint32_t *copies, st
     for (size_t i = 0; i < source->count; i++) {
         struct profile_tick tick = source->ticks[i];
 
-        if (profile_sample_is_empty(from, profile_get_sample(from, tick.sample)))
+        if (copies[tick.sample] == LEFT_OUT)
             continue;
         tick.sample = copies[tick.sample];
         profile_timeline_add(timeline, &tick);
@@ -221,7 +224,10 @@ int profile_view_apply(const struct profile_view *view, const struct profile *pr
     for (uint32_t id = 0; result >= 0 && id < sample_count; id++) {
         const struct profile_sample *sample = profile_get_sample(profile, id);
 
-        if (!profile_sample_is_empty(profile, sample))
+        if (profile_sample_is_empty(profile, sample) ||
+            (view->hide_idle && idle_stack(profile, sample->stack)))
+            copies[id] = LEFT_OUT;
+        else
             copies[id] = (uint32_t)(result = copy_sample(view, &copy, sample, &roots));
     }
     if (result < 0)

@@ -13,6 +13,24 @@
 /* What is left of the sums for the overhead after each update. */
 #define FADE 0.9
 
+static const struct measure_words words[MEASURE_COUNT] = {
+    [MEASURE_CPU] = {"cpu", NULL, "CORES",
+                     "next to no CPU time was used here in this span, and only running threads are "
+                     "sampled.\n\nPress m for wall time. If something hangs, 'pyspybpf dump' shows "
+                     "where it waits."},
+    [MEASURE_WALL] = {"wall", "threads in wall time", "WALL",
+                      "no thread was here in this span, or only idle ones that i hides."},
+    [MEASURE_GIL] = {"gil", "cores with the GIL", "CORES",
+                     "no thread ran here with the GIL in this span."},
+    [MEASURE_BLAME] = {"gil_blame", "threads kept waiting for the GIL", "BLAME",
+                       "nothing here kept a thread waiting for the GIL in this span."},
+};
+
+const struct measure_words *top_words(const struct top *top)
+{
+    return &words[top->measure];
+}
+
 void top_check(struct top *top, int result)
 {
     if (result < 0)
@@ -91,6 +109,22 @@ void top_reset(struct top *top)
     loop_timer_set(top->loop, top->timer, clock_now_ns() + FIRST_INTERVAL_NS);
 }
 
+void top_request_mode(struct top *top)
+{
+    if (top->status.ended)
+        top_notify(top, "The targets have ended, so there is nothing more to measure.");
+    else
+        top->wants_next_mode = true;
+}
+
+bool top_take_mode_request(struct top *top)
+{
+    bool wanted = top->wants_next_mode;
+
+    top->wants_next_mode = false;
+    return wanted;
+}
+
 void top_save(struct top *top)
 {
     auto_with(profile_freep) struct profile *profile = NULL;
@@ -147,6 +181,10 @@ void top_restart(struct top *top, const struct profile *profile)
 {
     top->was_reset = top->profile != NULL;
     top->profile = profile;
+    for (enum measure each = 0; each < MEASURE_COUNT; each++) {
+        if (profile_find_value(profile, words[each].value_type) >= 0)
+            top->measure = each;
+    }
     window_release(&top->window);
     top->window.profile = profile;
     for (size_t i = 0; i < WINDOW_SPAN_COUNT; i++)
@@ -172,6 +210,7 @@ int top_open(struct loop *loop, const struct top_host *host, const struct profil
         return error_no_memory(error);
     top->loop = loop;
     top->host = *host;
+    top->hide_idle = host->hide_idle;
     top->cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
     top->timer = loop_timer_add(loop, on_due, top);
     if (top->timer < 0)

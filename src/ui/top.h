@@ -38,6 +38,7 @@ struct top_host {
     void *context;
 
     bool full_paths;
+    bool hide_idle; /* at first */
 };
 
 struct top;
@@ -53,6 +54,9 @@ void top_refresh(struct top *top);
 
 /* Shows one line for a while, and keeps it for the page of messages. */
 void top_add_message(struct top *top, const char *text, size_t size);
+
+/* Whether the user has asked for the next mode since the last call. The host then restarts it. */
+bool top_take_mode_request(struct top *top);
 
 bool top_is_paused(const struct top *top);
 /* 0 while it runs, 1 once the user has left, or a negative errno. */

@@ -103,7 +103,12 @@ static void draw_figures(const struct top *top)
     struct pen pen = {top, 1, 1};
 
     print(&pen, STYLE_STRONG, "%.2f", top_cores(top, top->scoped.total));
-    print(&pen, STYLE_PLAIN, " of %d cores", top->cpus);
+    if (top_words(top)->rate)
+        print(&pen, STYLE_PLAIN, " %s", top_words(top)->rate);
+    else
+        print(&pen, STYLE_PLAIN, " of %d cores", top->cpus);
+    if (top->hide_idle && top->measure == MEASURE_WALL)
+        print(&pen, STYLE_WARM, ", idle hidden");
     print(&pen, STYLE_FAINT, "   %u Hz   ", top->status.rate_hz);
     print(&pen, loss >= NOTABLE_LOSS ? STYLE_HOT : STYLE_FAINT, "lost %.1f%%", 100 * loss);
     if (top->lately_ns > 0)
@@ -215,11 +220,7 @@ static void draw_emptiness(const struct top *top, struct area area)
     else if (top->scoped.span_ns < NS_PER_SECOND && !top->paused)
         buffer_puts(&text, "Gathering samples...");
     else
-        buffer_printf(&text,
-                      "No samples: %s next to no CPU time in this span, and only running threads "
-                      "are sampled.\n\nIf something hangs, 'pyspybpf dump' shows where it waits.%s",
-                      top->place->level == LEVEL_HOST ? "the Python processes used"
-                                                      : "this has ended or used",
+        buffer_printf(&text, "No samples: %s%s", top_words(top)->emptiness,
                       top->span == WINDOW_RECENT ? "\nPress t for all since the start." : "");
     draw_text(top, (struct area){area.y + 1, area.height - 1}, 0, STYLE_PLAIN,
               buffer_string(&text));
@@ -229,8 +230,8 @@ static void draw_emptiness(const struct top *top, struct area area)
 static const char *const *hints_for(const struct top *top)
 {
     static const char *const tables[] = {
-        "?",      "help",  "q",     "quit", "Enter", "open", "Esc",  "back", "f",    "flame", "/",
-        "filter", "Space", "pause", "w",    "save",  "t",    "span", "s",    "sort", NULL};
+        "?", "help",   "q",     "quit",  "Enter", "open", "Esc", "back", "f", "flame", "m", "mode",
+        "/", "filter", "Space", "pause", "w",     "save", "t",   "span", "s", "sort",  NULL};
     static const char *const flame[] = {"?",     "help",   "q",     "quit",  "Arrows", "move",
                                         "Enter", "zoom",   "Tab",   "open",  "Esc",    "back",
                                         "/",     "search", "Space", "pause", NULL};

@@ -132,6 +132,7 @@ enum toggle {
     TOGGLE_LINES,
     TOGGLE_SPAN,
     TOGGLE_PAUSE,
+    TOGGLE_IDLE,
 };
 
 static void toggle(struct top *top, int what)
@@ -140,6 +141,10 @@ static void toggle(struct top *top, int what)
         top_set_span(top, top->span == WINDOW_RECENT ? WINDOW_WHOLE : WINDOW_RECENT);
     } else if (what == TOGGLE_PAUSE) {
         top_set_paused(top, !top->paused);
+    } else if (what == TOGGLE_IDLE) {
+        top->hide_idle = !top->hide_idle;
+        if (top->measure != MEASURE_WALL)
+            top_notify(top, "Idle threads show only in wall time. Press m for that.");
     } else {
         top->by_line = !top->by_line;
         forget_cursors(top);
@@ -162,6 +167,12 @@ static void reset(struct top *top, int unused)
 {
     (void)unused;
     top_reset(top);
+}
+
+static void next_mode(struct top *top, int unused)
+{
+    (void)unused;
+    top_request_mode(top);
 }
 
 static void quit(struct top *top, int unused)
@@ -196,6 +207,8 @@ static const struct binding {
      "Esc",
      "clear the filter, or go back"},
     {{'f'}, toggle_flame, 0, "f", "flame graph: arrows move, Enter zooms, Tab opens the box"},
+    {{'m'}, next_mode, 0, "m", "start again in the next mode: cpu, wall, gil, gil-blame"},
+    {{'i'}, toggle, TOGGLE_IDLE, "i", "hide or show idle pools and event loops in wall time"},
     {{'/'}, open_overlay, OVERLAY_FILTER, "/", "filter as you type"},
     {{'s'}, sort_by, ORDER_COUNT, "s", "sort functions by own share, total share or name"},
     {{'1'}, sort_by, ORDER_OWN, "1 2", "sort by own or total share (as in py-spy)"},
@@ -223,7 +236,8 @@ void top_append_help(struct buffer *out)
             buffer_printf(out, "%-9s%s\n", bindings[i].label, bindings[i].help);
     }
     buffer_puts(out, "\nOWN is time in the function itself and in C code that it calls. TOTAL adds "
-                     "the Python functions that it calls. Only running threads are sampled.\n");
+                     "the Python functions that it calls. GIL is the part of the span in which it "
+                     "was held. GIL WAIT and GC are parts of the row's time.\n");
 }
 
 static void edit(char text[MAX_INPUT_BYTES], uint32_t key)

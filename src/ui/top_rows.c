@@ -4,7 +4,9 @@
 
 #include "base/idmap.h"
 #include "profile/breakdown.h"
+#include "profile/idle.h"
 #include "profile/ranking.h"
+#include "profile/states.h"
 #include "ui/top_state.h"
 
 /* The source view holds this many lines on either side of the cursor. */
@@ -80,7 +82,12 @@ static int narrow(struct top *top)
 
     weights_restart(&top->scoped, all->span_ns);
     for (size_t i = 0; i < all->count; i++) {
-        if (is_in_scope(top, all->items[i].labels) && weights_add(&top->scoped, all->items[i]) < 0)
+        const struct weight *weight = &all->items[i];
+
+        if (!is_in_scope(top, weight->labels) ||
+            (top->hide_idle && idle_stack(top->profile, weight->stack)))
+            continue;
+        if (weights_add(&top->scoped, *weight) < 0)
             return -ENOMEM;
     }
     return 0;
@@ -108,7 +115,9 @@ static void survey_function(struct top *top)
         if (!runs_through(top->profile, weight->stack, function))
             continue;
         top->function_total += weight->value;
-        if (profile_stack_function(top->profile, weight->stack) == function)
+        if (is_state(top->profile, function) ||
+            profile_stack_function(top->profile, states_strip(top->profile, weight->stack)) ==
+                function)
             top->function_own += weight->value;
         pid = pid_of(top, weight->labels);
         while (known < count && top->witnesses[known] != pid)
@@ -163,6 +172,9 @@ static int add_groups(struct top *top, struct pane *pane)
                           .members = group->members,
                           .own = group->hottest_own,
                           .total = group->total,
+                          .gil_held = group->gil_held,
+                          .gil_wait = group->gil_wait,
+                          .gc = group->gc,
                           .name = pane->names.size};
 
         top_name_level(top, level + 1, group->labels, &pane->names);
@@ -175,6 +187,8 @@ static enum ranking_subject subject_of(const struct top *top, enum pane_kind kin
 {
     if (kind == PANE_FUNCTIONS)
         return top->by_line ? RANKING_LINES : RANKING_FUNCTIONS;
+    if (kind == PANE_STATES)
+        return RANKING_STATES;
     if (kind == PANE_CALLERS)
         return RANKING_CALLERS;
     return kind == PANE_CALLEES ? RANKING_CALLEES : RANKING_LINES;
@@ -335,9 +349,12 @@ void top_rebuild(struct top *top)
         if (place->level < LEVEL_THREAD)
             build_pane(top, PANE_SERVICES + place->level);
         build_pane(top, PANE_FUNCTIONS);
+        if (top->measure == MEASURE_WALL)
+            build_pane(top, PANE_STATES);
         break;
     case VIEW_FUNCTION:
-        build_pane(top, PANE_LINES);
+        if (!is_state(top->profile, place->function))
+            build_pane(top, PANE_LINES);
         build_pane(top, PANE_CALLERS);
         build_pane(top, PANE_CALLEES);
         break;

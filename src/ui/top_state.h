@@ -35,6 +35,7 @@ enum pane_kind {
     PANE_SERVICES, /* the first three stand in the order of the levels that show them */
     PANE_PROCESSES,
     PANE_THREADS,
+    PANE_STATES,
     PANE_FUNCTIONS,
     PANE_LINES,
     PANE_CALLERS,
@@ -55,7 +56,8 @@ struct row {
     int32_t line;
     uint32_t labels, members; /* of a group, whose `function` and `own` are its hottest one's */
     int64_t own, total;
-    size_t name; /* an offset in the pane's names */
+    int64_t gil_held, gil_wait, gc; /* of a group */
+    size_t name;                    /* an offset in the pane's names */
 };
 
 struct pane {
@@ -97,6 +99,21 @@ enum overlay {
     OVERLAY_MESSAGES,
 };
 
+enum measure {
+    MEASURE_CPU,
+    MEASURE_WALL,
+    MEASURE_GIL,
+    MEASURE_BLAME,
+    MEASURE_COUNT,
+};
+
+struct measure_words {
+    const char *value_type;
+    const char *rate;      /* after the total over the span; NULL for a share of the host's cores */
+    const char *heading;   /* of that figure's column */
+    const char *emptiness; /* after "No samples: " */
+};
+
 struct top {
     struct loop *loop;
     struct top_host host;
@@ -105,6 +122,7 @@ struct top {
     int rows, columns, cpus;
 
     const struct profile *profile;
+    enum measure measure;
     struct window window;
     struct weights spans[WINDOW_SPAN_COUNT];
     struct top_status status, status_at_mark;
@@ -113,7 +131,7 @@ struct top {
 
     enum window_span span;
     enum order order;
-    bool paused, by_line, was_reset;
+    bool paused, by_line, was_reset, hide_idle, wants_next_mode;
     struct place places[MAX_PLACES];
     struct place *place;
 
@@ -160,6 +178,8 @@ void top_notify(struct top *top, const char *format, ...) __attribute__((format(
 void top_set_paused(struct top *top, bool paused);
 void top_set_span(struct top *top, enum window_span span);
 void top_reset(struct top *top);
+void top_request_mode(struct top *top);
+const struct measure_words *top_words(const struct top *top);
 void top_save(struct top *top);
 /* Ends the view if `result` is a failure. */
 void top_check(struct top *top, int result);

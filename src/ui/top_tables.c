@@ -17,11 +17,12 @@ struct cell {
 };
 
 struct column {
-    const char *title;
-    int width;       /* a number is set flush right */
-    int min_columns; /* of a screen that shows it */
+    const char *title; /* NULL for that of the measure */
+    int width;         /* a number is set flush right */
+    int min_columns;   /* of a screen that shows it */
     enum style (*fill)(struct cell *cell);
-    int sorts; /* the order that it stands for, plus one */
+    int sorts;     /* the order that it stands for, plus one */
+    unsigned only; /* a bit for each measure that has it; 0 for all */
 };
 
 static void cell_release(struct cell *cell)
@@ -59,6 +60,32 @@ static enum style fill_cores(struct cell *cell)
 {
     buffer_printf(&cell->text, "%.2f", top_cores(cell->top, cell->row->total));
     return STYLE_STRONG;
+}
+
+static enum style put_part(struct cell *cell, double part)
+{
+    if (part > 0)
+        buffer_printf(&cell->text, "%.0f%%", 100 * part);
+    return heat(part);
+}
+
+/* Of the span. Each process of a service has a GIL of its own. */
+static enum style fill_gil_held(struct cell *cell)
+{
+    uint32_t gils = cell->pane->kind == PANE_SERVICES ? cell->row->members : 1;
+
+    put_part(cell, top_cores(cell->top, cell->row->gil_held) / gils);
+    return STYLE_PLAIN;
+}
+
+static enum style fill_gil_wait(struct cell *cell)
+{
+    return put_part(cell, (double)cell->row->gil_wait / (double)cell->row->total);
+}
+
+static enum style fill_gc(struct cell *cell)
+{
+    return put_part(cell, (double)cell->row->gc / (double)cell->row->total);
 }
 
 static enum style fill_own_time(struct cell *cell)
@@ -132,31 +159,35 @@ static enum style fill_command(struct cell *cell)
 }
 
 /* clang-format off */
-#define BAR {"", BAR_COLUMNS, 70, fill_bar, 0}
-#define LOAD {"CORES", 6, 0, fill_cores, 0}, {"SHARE", 6, 50, fill_total, 0}, BAR
+#define BAR {"", BAR_COLUMNS, 70, fill_bar, 0, 0}
+#define RATE {NULL, 6, 0, fill_cores, 0, 0}, {"SHARE", 6, 50, fill_total, 0, 0}
+#define LOAD RATE, {"", BAR_COLUMNS, 110, fill_bar, 0, 0}, \
+    {"GIL", 4, 70, fill_gil_held, 0, 1 << MEASURE_CPU | 1 << MEASURE_WALL | 1 << MEASURE_GIL}, \
+    {"GIL WAIT", 8, 70, fill_gil_wait, 0, 1 << MEASURE_WALL}, {"GC", 4, 70, fill_gc, 0, 0}
 #define SHARES \
-    {"OWN", 6, 0, fill_own, ORDER_OWN + 1}, {"TOTAL", 6, 0, fill_total, ORDER_TOTAL + 1}, BAR
-#define TIMES {"OWN TIME", 8, 100, fill_own_time, 0}, {"TOTAL TIME", 10, 100, fill_total_time, 0}
-#define HOTTEST(width) {"HOTTEST FUNCTION", width, 0, fill_hottest, 0}
+    {"OWN", 6, 0, fill_own, ORDER_OWN + 1, 0}, {"TOTAL", 6, 0, fill_total, ORDER_TOTAL + 1, 0}, BAR
+#define TIMES {"OWN TIME", 8, 100, fill_own_time, 0, 0}, {"TOTAL TIME", 10, 100, fill_total_time, 0, 0}
+#define HOTTEST(width) {"HOTTEST FUNCTION", width, 0, fill_hottest, 0, 0}
 
 static const struct {
     const char *emptiness;
-    struct column columns[10]; /* ends with an empty one */
+    struct column columns[11]; /* ends with an empty one */
 } tables[] = {
-    [PANE_SERVICES] = {"", {LOAD, {"PROCS", 5, 60, fill_members, 0},
-                            {"SERVICE", FITTED, 0, fill_name, 0}, HOTTEST(REST)}},
-    [PANE_PROCESSES] = {"", {LOAD, {"THREADS", 7, 60, fill_members, 0},
-                             {"PID", FITTED, 0, fill_name, 0},
-                             {"COMMAND", FITTED, 100, fill_command, 0}, HOTTEST(REST)}},
-    [PANE_THREADS] = {"", {LOAD, {"THREAD", FITTED, 0, fill_name, 0}, HOTTEST(REST)}},
-    [PANE_FUNCTIONS] = {"", {SHARES, TIMES, {"FUNCTION", REST, 0, fill_function, ORDER_NAME + 1}}},
+    [PANE_SERVICES] = {"", {LOAD, {"PROCS", 5, 60, fill_members, 0, 0},
+                            {"SERVICE", FITTED, 0, fill_name, 0, 0}, HOTTEST(REST)}},
+    [PANE_PROCESSES] = {"", {LOAD, {"THREADS", 7, 60, fill_members, 0, 0},
+                             {"PID", FITTED, 0, fill_name, 0, 0},
+                             {"COMMAND", FITTED, 100, fill_command, 0, 0}, HOTTEST(REST)}},
+    [PANE_THREADS] = {"", {LOAD, {"THREAD", FITTED, 0, fill_name, 0, 0}, HOTTEST(REST)}},
+    [PANE_STATES] = {"No thread waited.", {RATE, BAR, {"STATE", REST, 0, fill_function, 0, 0}}},
+    [PANE_FUNCTIONS] = {"", {SHARES, TIMES, {"FUNCTION", REST, 0, fill_function, ORDER_NAME + 1, 0}}},
     [PANE_LINES] = {"It has no samples in this span.",
-                    {SHARES, {"LINE", 5, 0, fill_line, 0}, {"HOT LINES", REST, 0, fill_name, 0}}},
-    [PANE_CALLERS] = {"none", {SHARES, {"CALLERS", REST, 0, fill_function, 0}}},
-    [PANE_CALLEES] = {"none in Python", {SHARES, {"CALLEES", REST, 0, fill_function, 0}}},
+                    {SHARES, {"LINE", 5, 0, fill_line, 0, 0}, {"HOT LINES", REST, 0, fill_name, 0, 0}}},
+    [PANE_CALLERS] = {"none", {SHARES, {"CALLERS", REST, 0, fill_function, 0, 0}}},
+    [PANE_CALLEES] = {"none in Python", {SHARES, {"CALLEES", REST, 0, fill_function, 0, 0}}},
     [PANE_SOURCE] = {"There is no text to show.",
-                     {{"OWN", 6, 0, fill_own, 0}, {"TOTAL", 6, 0, fill_total, 0},
-                      {"LINE", 5, 0, fill_line, 0}, {"SOURCE", REST, 0, fill_name, 0}}},
+                     {{"OWN", 6, 0, fill_own, 0, 0}, {"TOTAL", 6, 0, fill_total, 0, 0},
+                      {"LINE", 5, 0, fill_line, 0, 0}, {"SOURCE", REST, 0, fill_name, 0, 0}}},
 };
 /* clang-format on */
 
@@ -168,11 +199,16 @@ static enum style fill_cell(struct cell *cell, const struct column *column, size
     return column->fill(cell);
 }
 
+static const char *title_of(const struct top *top, const struct column *column)
+{
+    return column->title ? column->title : top_words(top)->heading;
+}
+
 static int column_width(struct cell *cell, const struct column *column, int x, size_t first,
                         size_t end)
 {
     const struct top *top = cell->top;
-    int width = (int)strlen(column->title);
+    int width = (int)strlen(title_of(top, column));
 
     if (column->width != FITTED)
         return column->width == REST ? top->columns - x : column->width;
@@ -205,7 +241,7 @@ static void draw_title(struct cell *cell, const struct column *column, int y, in
 
     buffer_truncate(&cell->text, 0);
     buffer_printf(&cell->text, "%s%s", sorts ? screen_glyph(top->screen, "▾", "*") : "",
-                  column->title);
+                  title_of(top, column));
     if (remark)
         buffer_printf(&cell->text, " (%s)", remark);
     put_cell(top, column, y, x, width, STYLE_HEADING, buffer_string(&cell->text));
@@ -245,7 +281,8 @@ static void draw_pane(struct top *top, size_t number, int y)
     for (const struct column *column = tables[pane->kind].columns; column->fill; column++) {
         int width;
 
-        if (top->columns < column->min_columns)
+        if (top->columns < column->min_columns ||
+            (column->only && !(column->only & 1U << top->measure)))
             continue;
         width = column_width(&cell, column, x, cursor->scroll, end);
         draw_title(&cell, column, y, x, width);

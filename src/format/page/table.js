@@ -1,16 +1,24 @@
 // The sortable table of functions or lines.
 import { categoryColour, swatch } from './colours.js';
 import { byId, element } from './dom.js';
-import { stackCount } from './profile.js';
+import { callers, data, stackCount } from './profile.js';
 import { amountText, changeText, shareText } from './units.js';
 
 const PAGE_ROWS = 50;
+const STATES = ['waiting', 'garbage collection'].map(name => data.categories.indexOf(name));
+
+// The time of a wait or a collection is the own time of the function under its marker.
+function ownerOf(stack, { list, of }) {
+  let id = stack;
+  while (callers[id] && STATES.includes(list[of[id]].category)) id = callers[id];
+  return of[id];
+}
 
 function sumSubjects(weights, subjects) {
   const own = new Float64Array(subjects.list.length);
   const total = own.slice();
   for (let id = 1; id < stackCount; id++) {
-    own[subjects.of[id]] += weights.own[id];
+    own[ownerOf(id, subjects)] += weights.own[id];
     if (subjects.outermost[id]) total[subjects.of[id]] += weights.total[id];
   }
   return { own, total };

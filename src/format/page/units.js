@@ -56,7 +56,7 @@ export function growthText(before, after) {
 export function rateText(value, seconds, measure) {
   if (!SECONDS.has(measure.unit)) return `${quantityText(value / seconds, measure)}/s`;
   const busy = value * SECONDS.get(measure.unit) / seconds;
-  return `${busy.toFixed(2)} ${measure.type === 'cpu' ? 'cores' : 'threads'}`;
+  return `${busy.toFixed(2)} ${['cpu', 'gil'].includes(measure.type) ? 'cores' : 'threads'}`;
 }
 
 // In UTC, so that everyone who opens the page reads the same times.
