@@ -1,0 +1,70 @@
+"""Who holds the GIL, who is to blame for the waits for it, and who collects garbage."""
+
+import pytest
+
+from support.folded import code_frames
+
+# A free-threaded build then has a GIL as well.
+WITH_GIL = {"PYTHON_GIL": "1"}
+
+
+def record(lab, python, scene, mode, seconds=1.5, env=WITH_GIL):
+    return lab.profile(python, "contention.py", scene, seconds, flags=("--mode", mode), env=env)
+
+
+def assert_the_hog_is_blamed(recording, truth):
+    on_line = recording.stacks.where(lambda stack: any(
+        (frame.name, frame.line) == ("hog", truth["line"]) for frame in code_frames(stack)[-1:]))
+    print(f"{on_line.total() / recording.stacks.total():.2%} of the blame")
+    assert on_line.total() >= 0.9 * recording.stacks.total(), recording.stacks
+    # Each of the four victims counts, so there is more blame than time.
+    assert recording.seconds(on_line) > 2 * 1.5
+
+
+@pytest.mark.pythons("3.8", "3.14", rest="slow")
+def test_the_hogs_line_gets_the_blame(lab, python):
+    assert_the_hog_is_blamed(*record(lab, python, "starve", "gil-blame"))
+
+
+@pytest.mark.pythons("debian", rest="slow")
+def test_gil_mode_leaves_out_work_without_the_gil(lab, python):
+    child = lab.start(python, "contention.py", "starve_beside_compression", 1, env=WITH_GIL)
+    everything = lab.recorder("-p", child.pid)
+    holding, _ = lab.record(child, "--gil")
+    cpu = everything.stop().stacks
+    assert holding.stacks.through("hog").total() == pytest.approx(cpu.through("hog").total(),
+                                                                  rel=0.1)
+    assert holding.stacks.ending_in("compress").total() < cpu.ending_in("compress").total() / 5
+
+
+@pytest.mark.pythons("3.13", *(pytest.param(name, marks=pytest.mark.slow)
+                               for name in ("3.12", "3.14", "3.15")))
+def test_an_interpreter_with_its_own_gil_starves_nobody(lab, python):
+    child = lab.start(python, "contention.py", "starve_beside_an_interpreter", 4)
+    holders = lab.recorder("-p", child.pid, "--gil")
+    blame, truth = lab.record(child, "--mode", "gil-blame")
+    held = holders.stop().stacks
+    assert held.through("loner").total() > 100 and held.through("hog").total() > 100, held
+    assert not blame.stacks.through("loner")
+    assert_the_hog_is_blamed(blame, truth)
+
+
+@pytest.mark.pythons("3.14t")
+@pytest.mark.parametrize("mode", ["gil", "gil-blame"])
+def test_a_free_threaded_process_is_said_to_have_no_gil(lab, python, mode):
+    recording, _ = record(lab, python, "starve", mode, seconds=0.2, env=None)
+    assert recording.stderr.count("is free-threaded and has no GIL") == 1
+    assert not recording.stacks.through("hog")
+
+
+@pytest.mark.pythons("3.12", "3.14t", rest="slow")
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_collections_have_their_share_on_their_thread(lab, python, mode):
+    recording, truth = record(lab, python, "collect", mode, seconds=1, env=None)
+    own, collecting = recording.stacks.through("litter"), recording.stacks.through("[gc]")
+    share = own.through("[gc]").total() / own.total()
+    print(f"{share:.2%} against {truth['share'][mode]:.2%}")
+    assert truth["share"][mode] > 0.06, "the workload collects too little to tell"
+    assert share == pytest.approx(truth["share"][mode], abs=0.03)
+    assert recording.stacks.through("bystander")
+    assert collecting == collecting.through("litter")

@@ -1,0 +1,72 @@
+"""Wall time: every moment of a thread is counted once, and under the right kind of wait."""
+
+import contextlib
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from support.waits import assert_blocked_throughout, assert_kinds_agree, seconds_by_kind
+
+WALL = ("--mode", "wall")
+
+
+@pytest.mark.pythons("2.7", "3.14", rest="slow")
+def test_each_kind_of_wait_has_its_time(lab, python):
+    recording, truth = lab.profile(python, "waits.py", "kinds", 0.3, lab.folder, flags=WALL)
+    assert_kinds_agree(recording, truth["ledger"])
+
+
+@pytest.mark.pythons("3.10", "3.14t", rest="slow")
+def test_threads_that_never_wake_are_counted(lab, python):
+    recording, _ = lab.profile(python, "waits.py", "blocked", 1.5, flags=WALL)
+    assert_blocked_throughout(recording)
+
+
+@pytest.mark.pythons("3.12")
+def test_short_waits_are_thinned_without_bias(lab, python):
+    child = lab.start(python, "waits.py", "flurry", 5)
+    recording, truth = lab.record(child, *WALL, rate_hz=499)
+    elapsed = sum(truth["spent"].values())
+    for site, seconds in truth["spent"].items():
+        found = recording.seconds(recording.stacks.through(site))
+        print(f"{site}: {(found - seconds) / elapsed:+.2%}")
+        assert found == pytest.approx(seconds, abs=0.05 * elapsed), site
+    assert recording.seconds(recording.stacks.through("flurry")) == pytest.approx(
+        recording.stats["duration_ns"] / 1e9, rel=0.02)
+    print(f"{recording.stats['waits_walked']} of {truth['count']} waits walked")
+    assert 0 < recording.stats["waits_walked"] <= 3 * recording.stats["samples"]
+
+
+@pytest.mark.pythons("3.13")
+def test_a_stopped_process_waits(lab, python):
+    child = lab.start(python, "spin.py", 3600)
+    child.resume()
+    recorder = lab.recorder("-p", child.pid, *WALL)
+    with child.stopped():
+        status = Path(f"/proc/{child.pid}/status")
+        while "(stopped)" not in status.read_text():
+            time.sleep(0.001)
+        began = time.monotonic()
+        time.sleep(1.5)
+        stopped = time.monotonic() - began
+    recording = recorder.stop()
+    found, elapsed = seconds_by_kind(recording, "<module>"), recording.stats["duration_ns"] / 1e9
+    assert found["[other wait]"] == pytest.approx(stopped, abs=0.05 * elapsed), recording.stacks
+    assert found.total() == pytest.approx(elapsed, rel=0.02)
+
+
+@pytest.mark.pythons("3.14")
+@pytest.mark.parametrize("mode, attaches", [("cpu", False), ("gil", False), ("wall", True)])
+def test_only_waits_take_the_schedulers_path(lab, python, mode, attaches):
+    recorder = lab.recorder("-p", lab.start(python, "spin.py", 1).pid, "--mode", mode)
+    links = ""
+    for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links += path.read_text()
+    tracepoints = set(re.findall(r"^tp_name:\s*(\S+)", links, re.M))
+    assert "sched_process_exec" in tracepoints
+    hot = {name for name in tracepoints if re.match("sched_(switch|wak)", name)}
+    assert bool(hot) == attaches, tracepoints
+    assert recorder.stop().stats["mode"] == mode

@@ -1,0 +1,116 @@
+"""Threads that fight for the GIL, or stand by while another collects garbage.
+
+usage: contention.py SCENE SECONDS
+"""
+
+import gc
+import itertools
+import sys
+import time
+import zlib
+
+from harness import pause, thread_time
+from waits import now, start
+
+# It runs in an interpreter with a GIL of its own.
+LONER = """
+import itertools, time
+def loner(end):
+    while time.monotonic() < end:
+        sum(itertools.repeat(1, 3000000))
+loner(%r)
+"""
+
+
+def hog(end):
+    while now() < end:
+        sum(itertools.repeat(1, 20000000))  # the hog's line
+
+
+def serve(end):
+    while now() < end:
+        time.sleep(0.001)
+
+
+def compress(end):
+    """Uses a CPU without the GIL."""
+    data = "".join(str(i * i) for i in range(100000)).encode()
+    while now() < end:
+        zlib.compress(data, 9)
+
+
+def run_apart(end):
+    try:
+        import _interpreters as interpreters
+    except ImportError:
+        import _xxsubinterpreters as interpreters
+    interpreters.run_string(interpreters.create(), LONER % end)
+
+
+def starve(seconds, *others):
+    pause()
+    end = now() + seconds
+    for thread in [start(job, end) for job in others + (serve, serve, serve, serve, hog)]:
+        thread.join()
+    pause(line=hog.__code__.co_firstlineno + 2)
+
+
+def starve_beside_compression(seconds):
+    starve(seconds, compress)
+
+
+def starve_beside_an_interpreter(seconds):
+    starve(seconds, run_apart)
+
+
+class Stopwatch(object):
+    def __init__(self):
+        self.cpu = self.wall = 0
+
+    def __call__(self, phase, _=None):
+        # Reading the thread's clock invites the scheduler, so that is done within the wall time.
+        if phase == "start":
+            self.wall -= now()
+            self.cpu -= thread_time()
+        else:
+            self.cpu += thread_time()
+            self.wall += now()
+
+
+def litter(seconds):
+    collecting, whole = Stopwatch(), Stopwatch()
+    has_callbacks = hasattr(gc, "callbacks")
+    if has_callbacks:
+        gc.set_threshold(10000)  # the callbacks, which run within a collection, then weigh little
+        gc.callbacks.append(collecting)
+    else:
+        gc.disable()
+    whole("start")
+    end = thread_time() + seconds
+    while thread_time() < end:
+        kept = [[[] for _ in range(100)] for _ in range(2000)]
+        if not has_callbacks:
+            collecting("start")
+            gc.collect()
+            collecting("stop")
+        del kept
+    whole("stop")
+    gc.disable()
+    return {"cpu": collecting.cpu / whole.cpu, "wall": collecting.wall / whole.wall}
+
+
+def bystander(data):
+    """Allocates nothing that could start a collection."""
+    while True:
+        zlib.compress(data, 9)
+
+
+def collect(seconds):
+    start(bystander, "".join(str(i * i) for i in range(300000)).encode())
+    start(time.sleep, 3600)
+    pause()
+    pause(share=litter(seconds))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](float(sys.argv[2]))

@@ -1,0 +1,219 @@
+"""Threads that wait in known ways, and tell by their own clocks for how long.
+
+usage: waits.py SCENE SECONDS [FOLDER]
+"""
+
+import ctypes
+import os
+import select
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import time
+
+from harness import burn, pause, thread_time
+
+LIBC = ctypes.CDLL(None)
+# Its calls keep the GIL.
+HOLDING = ctypes.PyDLL(None)
+now = getattr(time, "monotonic", time.time)
+
+
+def has_gil():
+    return getattr(sys, "_is_gil_enabled", lambda: True)()
+
+
+def start(function, *args):
+    thread = threading.Thread(target=function, args=args, name=function.__name__)
+    thread.daemon = True
+    thread.start()
+    return thread
+
+
+def read_clocks():
+    """Seconds: elapsed, on a CPU, and in a run queue."""
+    with open("/proc/thread-self/schedstat") as file:
+        return now(), thread_time(), int(file.read().split()[1]) / 1e9
+
+
+def account(ledger, kind, function, *args):
+    """Books the call's time. What it spent neither on a CPU nor waiting for one is of `kind`."""
+    before = read_clocks()
+    function(*args)
+    elapsed, running, runnable = (b - a for a, b in zip(before, read_clocks()))
+    for key, seconds in [("running", running), ("[runnable]", runnable),
+                         (kind, elapsed - running - runnable)]:
+        ledger[key] = ledger.get(key, 0) + seconds
+
+
+def later(seconds, action):
+    start(lambda: (time.sleep(seconds), action()))
+
+
+def take_lock(seconds):
+    lock = threading.Lock()
+    lock.acquire()
+    later(seconds, lock.release)
+    lock.acquire()
+
+
+def receive(seconds):
+    """A socket with a timeout waits in another system call than one without."""
+    ours, theirs = socket.socketpair()
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO,
+                    struct.pack("ll", *divmod(int(seconds / 2 * 1e6), 1000000)))
+    for timeout in (None, seconds / 2):
+        ours.settimeout(timeout)
+        try:
+            ours.recv(1)
+        except socket.error:
+            pass
+    theirs.close()
+
+
+def poll(seconds):
+    silent = os.pipe()[0]
+    select.select([silent], [], [], seconds / 2)
+    poller = select.epoll()
+    poller.register(silent, select.EPOLLIN)
+    poller.poll(seconds / 2)
+
+
+def read_pipe(seconds):
+    ours, theirs = os.pipe()
+    later(seconds, lambda: os.write(theirs, b"x"))
+    os.read(ours, 1)
+
+
+def write_through(seconds, folder):
+    file = os.open(os.path.join(folder, "written"), os.O_WRONLY | os.O_CREAT)
+    end = now() + seconds
+    while now() < end:
+        os.write(file, b"x" * 4096)
+        os.fsync(file)
+
+
+def want_gil(seconds):
+    done = []
+    start(lambda: done.append(HOLDING.usleep(int(seconds * 1e6))))
+    while not done:
+        pass
+
+
+def compete(seconds, rival):
+    """Shares one CPU with a rival."""
+    old, one = (ctypes.c_ubyte * 128)(), (ctypes.c_ubyte * 128)()
+    cpu = LIBC.sched_getcpu()
+    one[cpu // 8] = 1 << cpu % 8
+    LIBC.sched_getaffinity(0, 128, old)
+    for pid in (0, rival.pid):
+        LIBC.sched_setaffinity(pid, 128, one)
+    os.write(rival.stdin.fileno(), b"\n")
+    end = now() + seconds
+    while now() < end:
+        burn(0.001)
+    LIBC.sched_setaffinity(0, 128, old)
+    rival.kill()
+
+
+def measured(seconds, folder, rival):
+    ledger = {}
+    account(ledger, "[sleep]", time.sleep, seconds)
+    account(ledger, "[lock wait]", take_lock, seconds)
+    account(ledger, "[network wait]", receive, seconds)
+    account(ledger, "[poll]", poll, seconds)
+    account(ledger, "[other wait]", read_pipe, seconds)
+    account(ledger, "[disk wait]", write_through, seconds, folder)
+    if has_gil():
+        account(ledger, "[gil wait]", want_gil, seconds)
+    account(ledger, "[other wait]", compete, 2 * seconds, rival)
+    return ledger
+
+
+def kinds(seconds, folder):
+    rival = subprocess.Popen(["sh", "-c", "read go && while :; do :; done"], stdin=subprocess.PIPE)
+    pause()
+    pause(ledger=measured(seconds, folder, rival))
+
+
+def in_sleep():
+    time.sleep(3600)
+
+
+def in_lock():
+    lock = threading.Lock()
+    lock.acquire()
+    lock.acquire()
+
+
+def in_receive():
+    pair = socket.socketpair()
+    pair[0].recv(1)
+
+
+def in_receive_with_timeout():
+    pair = socket.socketpair()
+    pair[0].settimeout(3600)
+    pair[0].recv(1)
+
+
+def in_select():
+    select.select([os.pipe()[0]], [], [])
+
+
+def in_pipe():
+    os.read(os.pipe()[0], 1)
+
+
+def is_asleep(tid):
+    with open("/proc/self/task/%s/stat" % tid) as file:
+        return tid == str(os.getpid()) or file.read().rpartition(")")[2].split()[0] == "S"
+
+
+def blocked(seconds):
+    """Every thread blocks before the recording starts, and never wakes."""
+    for function in (in_sleep, in_lock, in_receive, in_receive_with_timeout, in_select, in_pipe):
+        start(function)
+    calm = 0
+    while calm < 5:
+        time.sleep(0.02)
+        calm = calm + 1 if all(map(is_asleep, os.listdir("/proc/self/task"))) else 0
+    pause()
+    time.sleep(seconds)
+    pause()
+
+
+def nap(microseconds):
+    began = now()
+    LIBC.usleep(microseconds)
+    return now() - began
+
+
+def often():
+    return nap(20)
+
+
+def seldom():
+    return nap(20)
+
+
+def longer():
+    return nap(300)
+
+
+def flurry(seconds):
+    """Waits far more often than it is sampled, in a fixed order."""
+    pause()
+    spent = dict.fromkeys(["often", "seldom", "longer"], 0)
+    count, end = 0, now() + seconds
+    while now() < end:
+        for site in (often, often, often, seldom) * 3 + (longer,):
+            spent[site.__name__] += site()
+            count += 1
+    pause(spent=spent, count=count)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](float(sys.argv[2]), *sys.argv[3:])
