@@ -81,9 +81,7 @@ int on_process_exit(void *context __attribute__((unused)))
 SEC("tp_btf/sched_switch")
 int on_switch(const uint64_t *arguments)
 {
-    bool preempted = (uint8_t)arguments[0];
-
-    handle_switch(!preempted && !trusted_task_is_runnable((const struct task_struct *)arguments[1]),
+    handle_switch((uint8_t)arguments[0], (const struct task_struct *)arguments[1],
                   (const struct task_struct *)arguments[2]);
     return 0;
 }

@@ -195,9 +195,10 @@ static __always_inline void enter_cpu(struct thread_clock *clock, uint32_t tid,
     clock->since_ns = 0;
 }
 
-static __always_inline void handle_switch(bool blocks, const struct task_struct *next)
+static __always_inline void handle_switch(bool preempted, const struct task_struct *previous,
+                                          const struct task_struct *next)
 {
-    uint32_t leaving_tid = current_tid(), entering_tid = trusted_task_tid(next);
+    uint32_t leaving_tid = trusted_task_tid(previous), entering_tid = trusted_task_tid(next);
     struct thread_clock *leaving = bpf_map_lookup_elem(&clocks, &leaving_tid);
     struct thread_clock *entering = bpf_map_lookup_elem(&clocks, &entering_tid);
     uint64_t now_ns = 0;
@@ -208,7 +209,8 @@ static __always_inline void handle_switch(bool blocks, const struct task_struct 
         enter_cpu(entering, entering_tid, next, now_ns);
     }
     if (leaving)
-        leave_cpu(leaving, leaving_tid, blocks, now_ns ? now_ns : bpf_ktime_get_ns());
+        leave_cpu(leaving, leaving_tid, !preempted && !trusted_task_is_runnable(previous),
+                  now_ns ? now_ns : bpf_ktime_get_ns());
 }
 
 static __always_inline void handle_wake(const struct task_struct *task)
