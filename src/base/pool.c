@@ -207,6 +207,26 @@ void pool_submit(struct pool *pool, struct pool_job *job, bool urgent)
     loop_timer_advance(pool->loop, pool->stall_timer, clock_now_ns() + STALL_NS);
 }
 
+bool pool_hurry(struct pool *pool, struct pool_job *job)
+{
+    struct pool_job **link, *before = NULL;
+
+    pthread_mutex_lock(&pool->lock);
+    for (link = &pool->ordinary.first; *link && *link != job; link = &before->next)
+        before = *link;
+
+    bool waiting = *link;
+
+    if (waiting) {
+        *link = job->next;
+        if (pool->ordinary.last == job)
+            pool->ordinary.last = before;
+        queue_push(&pool->urgent, job);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return waiting;
+}
+
 size_t pool_pending(const struct pool *pool)
 {
     return pool->pending;

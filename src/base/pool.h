@@ -32,5 +32,8 @@ bool pool_free(struct pool *pool);
 /* An urgent job goes before those that are not. */
 void pool_submit(struct pool *pool, struct pool_job *job, bool urgent);
 
+/* Makes a job urgent. Returns false if it no longer waits among the others. */
+bool pool_hurry(struct pool *pool, struct pool_job *job);
+
 /* The jobs that are submitted and not yet finished. */
 size_t pool_pending(const struct pool *pool);

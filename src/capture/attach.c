@@ -8,7 +8,7 @@
 #include "proc/process.h"
 
 /* Sampling starts after this long even if a large host's scan goes on. */
-#define SCAN_WAIT_NS (150 * NS_PER_MS)
+#define SCAN_WAIT_NS (50 * NS_PER_MS)
 #define PID_WAIT_NS (5 * NS_PER_SECOND)
 #define MAX_DESCENDANTS_NAMED 8
 #define MAX_LISTINGS 8

@@ -210,7 +210,7 @@ static void finish_examination(struct pool_job *job, bool ran)
     struct tracked *process = tracker_find(found->tracker, found->id);
 
     if (process && ran) {
-        process->examining = false;
+        process->examining = NULL;
         conclude(found->tracker, process, found);
         if (process->examine_again)
             examine(found->tracker, process, true);
@@ -222,7 +222,7 @@ static void examine(struct tracker *tracker, struct tracked *process, bool urgen
 {
     if (!process || process->ended)
         return;
-    process->examine_again = process->examining;
+    process->examine_again = process->examining && !pool_hurry(tracker->pool, process->examining);
     if (process->examining)
         return;
 
@@ -235,7 +235,7 @@ static void examine(struct tracker *tracker, struct tracked *process, bool urgen
         .tracker = tracker,
         .id = process->id,
     };
-    process->examining = true;
+    process->examining = &found->job;
     process->forget_ns = 0;
     pool_submit(tracker->pool, &found->job, urgent);
 }
@@ -318,7 +318,8 @@ void tracker_handle(struct tracker *tracker, const struct event *event)
 int tracker_add(struct tracker *tracker, pid_t pid, uint8_t flags)
 {
     uint64_t id = target_make_id((uint32_t)clock_now_ns(), (uint32_t)pid);
-    struct target target = {.id = id, .family = id, .flags = flags | TARGET_ANNOUNCED};
+    /* Not announced, so that a tick brings it to the front of a long scan. */
+    struct target target = {.id = id, .family = id, .flags = flags};
 
     if (flags & TARGET_ROOT && !idmap_insert(&tracker->roots, (uint64_t)pid))
         return -ENOMEM;

@@ -34,9 +34,9 @@ struct tracked {
     uint64_t forget_ns; /* 0 while it is a live Python process, or may be one */
     uint32_t retries;
     bool ended;
-    bool replaced; /* by exec */
-    bool unloaded; /* `runtime` is no longer there */
-    bool examining;
+    bool replaced;              /* by exec */
+    bool unloaded;              /* `runtime` is no longer there */
+    struct pool_job *examining; /* or NULL */
     bool examine_again;
 };
 
