@@ -101,7 +101,7 @@ void zsh_print_tables(void)
     const struct option_row *row;
 
     print_common();
-    puts("    local -a specs commands=(");
+    puts("    local -a specs names=(");
     for (size_t i = 0; (command = command_at(i)); i++) {
         printf("        '%s:", command->name);
         print_zsh_text(command->summary);
