@@ -64,9 +64,9 @@ echo 'root:x:0:' >"$root/etc/group"
 printf '%s\n' 'passwd: files' 'group: files' 'hosts: files dns' >"$root/etc/nsswitch.conf"
 
 # Each library's licence, and its package's record for vulnerability scanners.
-# dpkg knows a file under either /lib or /usr/lib, so the patterns fit both.
-packages=$(echo "$libraries" | sed 's|^/usr||; s|^|*|' | xargs dpkg-query --search |
-    sed '/^diversion /d; s/: .*//' | sort -u)
+# dpkg knows a file under either /lib or /usr/lib, and complains about the other.
+packages=$(echo "$libraries" | sed 's|^/usr||; p; s|^|/usr|' |
+    xargs dpkg-query --search 2>/dev/null | sed '/^diversion /d; s/: .*//' | sort -u)
 [ -n "$packages" ] || fail "dpkg knows none of the libraries"
 for package in $packages ca-certificates; do
     dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/${package%:*}"

@@ -14,9 +14,11 @@ writable() {
 }
 mkdir /run/host-usr /run/etc
 mount --bind /usr /run/host-usr
-for folder in '' bin lib lib/systemd; do
+for folder in '' bin sbin lib lib/systemd; do
     writable "$folder"
 done
+# What a new Debian host would not have: this one's units, and a policy against starting services.
+rm -f /run/usr/sbin/policy-rc.d
 rm /run/usr/share /run/usr/lib/sysusers.d /run/usr/lib/systemd/system \
     /run/usr/lib/systemd/system-generators
 mkdir -p /run/usr/share /run/usr/lib/systemd/system
