@@ -6,6 +6,8 @@
 #include "maps.h"
 #include "task.h"
 
+#define MUSL_WAITERS_SEARCHED 3
+
 static __always_inline uint16_t file_mode_of(const struct task_struct *task, uint32_t fd)
 {
     const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
@@ -38,10 +40,32 @@ static __always_inline void gather_facts(const struct task_struct *task,
         facts->file_mode = file_mode_of(task, facts->arguments[0]);
 }
 
+/* Under musl, finds a futex among the newest waiters of the GIL's condition variable. */
+static __always_inline void gather_musl_gil(const struct thread_clock *clock,
+                                            struct wait_facts *facts)
+{
+    if (facts->call != CALL_FUTEX || !clock->gil || activity_of_wait(facts) == ACTIVITY_GIL_WAIT)
+        return;
+
+    uint64_t waiter = read_pointer(clock->gil + clock->gil_condition + MUSL_FIRST_WAITER);
+
+    /* glibc has a small counter there, and reading at that address would cost a fault. */
+    for (int i = 0; i < MUSL_WAITERS_SEARCHED && waiter >> 32; i++) {
+        if (facts->arguments[0] == waiter + MUSL_WAITER_FUTEX) {
+            facts->gil = facts->arguments[0];
+            return;
+        }
+        waiter = read_pointer(waiter + MUSL_NEXT_WAITER);
+    }
+}
+
 /* Adds what is in the thread's memory, which only it can read. */
-static __always_inline void gather_own_facts(struct wait_facts *facts)
+static __always_inline void gather_own_facts(const struct thread_clock *clock,
+                                             struct wait_facts *facts)
 {
     uint32_t fd;
+
+    gather_musl_gil(clock, facts);
 
     if (facts->call == CALL_POLL && facts->arguments[1] == 1 &&
         read_target(&fd, sizeof(fd), facts->arguments[0]))

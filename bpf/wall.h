@@ -72,7 +72,7 @@ WALK_GLOBAL int classify_own_wait(uint32_t tid)
         return 0;
     gather_facts(task_current(), clock, &facts);
     clock->likeness = activity_of_wait(&facts);
-    gather_own_facts(&facts);
+    gather_own_facts(clock, &facts);
     clock->activity = activity_of_wait(&facts);
     return 0;
 }
@@ -85,6 +85,7 @@ WALK_GLOBAL int note_gil_wait(uint32_t tid)
     if (!clock)
         return 0;
     gather_call(task_current(), clock, &facts);
+    gather_musl_gil(clock, &facts);
     set_awaits_gil(clock, activity_of_wait(&facts) == ACTIVITY_GIL_WAIT);
     return 0;
 }
@@ -106,6 +107,7 @@ static __always_inline void walk_wait(struct thread_clock *clock, uint32_t tid)
         clock->thread_id = walk->thread_id;
         clock->gil = walk->gil;
         clock->gil_bytes = walk->places.gil_bytes;
+        clock->gil_condition = walk->places.gil_condition;
     }
     clock->activity = clock->likeness = ACTIVITY_RUNNABLE;
     if (!clock->woke_ns)

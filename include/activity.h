@@ -80,6 +80,11 @@ static inline enum activity activity_of_wait(const struct wait_facts *facts)
     return type == REGULAR || type == BLOCK_DEVICE ? ACTIVITY_DISK_WAIT : ACTIVITY_OTHER_WAIT;
 }
 
+/* musl's condition variable lists its waiters, newest first, and each sleeps on its own futex. */
+#define MUSL_FIRST_WAITER 8
+#define MUSL_NEXT_WAITER 8
+#define MUSL_WAITER_FUTEX 20
+
 enum place_flag {
     PLACE_KNOWN = 1 << 0,
     PLACE_IN_INTERPRETER = 1 << 1, /* else it counts from a target's `interpreters` */
@@ -101,6 +106,7 @@ struct activity_places {
     uint16_t gil_bytes;
     uint16_t gil_locked;
     uint16_t gil_holder;
-    uint16_t gil_optional; /* it starts with 32 bits that are 0 while it is disabled */
+    uint8_t gil_condition;
+    uint8_t gil_optional; /* it starts with 32 bits that are 0 while it is disabled */
 };
 ASSERT_SIZE(struct activity_places, 48);

@@ -34,7 +34,8 @@ struct thread_clock {
     uint8_t likeness;   /* a walked wait's activity, as far as it shows without user memory */
     uint8_t awaits_gil; /* it is counted among the GIL's waiters */
     uint8_t next_stand_in;
-    uint8_t padding[5];
+    uint8_t gil_condition;
+    uint8_t padding[4];
     struct throttle throttle;
 
     /* Recent walked waits, each for the waits of its kind and length that were not. */

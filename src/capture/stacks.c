@@ -45,14 +45,11 @@ static int intern_frame(struct profile *profile, struct code *code, int32_t offs
 {
     const struct python_code *python = &code->python;
     int function = code->function >= 0 ? code->function : intern_function(profile, python);
-    int32_t line = python->first_line;
 
     code->function = function;
     if (function < 0)
         return function;
-    if (offset >= 0)
-        line = python->lines ? line_index_find(python->lines, (uint32_t)offset) : 0;
-    return profile_intern_frame(profile, (uint32_t)function, line);
+    return profile_intern_frame(profile, (uint32_t)function, python_code_line(python, offset));
 }
 
 static struct resolved_stack build(struct stacks *stacks, const struct stack_record *record)

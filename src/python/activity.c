@@ -3,12 +3,9 @@
 #include <semaphore.h>
 #include <string.h>
 
+#include "activity.h"
 #include "python/snapshot.h"
 
-/* musl's condition variable lists its waiters, each of which sleeps on a futex of its own. */
-#define MUSL_FIRST_WAITER 8
-#define MUSL_NEXT_WAITER 8
-#define MUSL_WAITER_FUTEX 20
 #define MAX_WAITERS 4096
 
 struct range {
@@ -17,7 +14,7 @@ struct range {
 };
 
 /* Addresses in the process, and 0 for what is not so or not known. */
-struct activity {
+struct facts {
     uint64_t holder;         /* a thread state */
     struct range futexes[2]; /* where the GIL's waiters sleep */
     uint64_t condition;
@@ -26,8 +23,7 @@ struct activity {
     uint64_t collecting_state;
 };
 
-static void read_statics(struct python_memory *memory, const uint64_t *statics,
-                         struct activity *out)
+static void read_statics(struct python_memory *memory, const uint64_t *statics, struct facts *out)
 {
     out->holder = python_word(memory, statics[STATIC_CURRENT_THREAD], 0);
     out->collecting = python_int(memory, statics[STATIC_GC_COLLECTING], 0) == 1;
@@ -40,7 +36,7 @@ static void read_statics(struct python_memory *memory, const uint64_t *statics,
     }
 }
 
-static void read_structs(struct python_reader *reader, uint64_t interpreter, struct activity *out)
+static void read_structs(struct python_reader *reader, uint64_t interpreter, struct facts *out)
 {
     const struct python_build *build = reader->runtime->build;
     const struct activity_layout *layout = &build->offsets.activity;
@@ -62,7 +58,7 @@ static void read_structs(struct python_reader *reader, uint64_t interpreter, str
         out->collecting_state = python_word(memory, interpreter, layout->interpreter_stopper);
 }
 
-static bool awaits_gil(struct python_memory *memory, const struct activity *activity,
+static bool awaits_gil(struct python_memory *memory, const struct facts *activity,
                        const struct python_thread *thread)
 {
     uint64_t futex = thread->os ? os_thread_futex(thread->os) : 0;
@@ -86,7 +82,7 @@ static bool awaits_gil(struct python_memory *memory, const struct activity *acti
  * How strongly a thread is tied to the collection, since CPython names no collecting thread before
  * 3.15. The collector keeps the GIL, except while a finaliser runs.
  */
-static int evidence(const struct activity *activity, const struct python_state *state,
+static int evidence(const struct facts *activity, const struct python_state *state,
                     const struct python_thread *thread)
 {
     bool finalises = false;
@@ -106,7 +102,7 @@ static int evidence(const struct activity *activity, const struct python_state *
 }
 
 /* A tie names nobody. */
-static void mark_collector(const struct activity *activity, uint64_t interpreter,
+static void mark_collector(const struct facts *activity, uint64_t interpreter,
                            struct python_snapshot *snapshot)
 {
     struct python_thread *collector = NULL;
@@ -128,7 +124,7 @@ static void mark_collector(const struct activity *activity, uint64_t interpreter
 void python_activity_read(struct python_reader *reader, uint64_t interpreter,
                           struct python_snapshot *snapshot)
 {
-    struct activity activity = {0};
+    struct facts activity = {0};
 
     remote_refresh(&reader->memory.remote);
     if (reader->runtime->build->offsets.activity.gil_bytes)

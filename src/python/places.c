@@ -49,6 +49,7 @@ struct activity_places python_activity_places(const struct python_runtime *runti
                 ? in_binary(runtime, state + layout->runtime_gc + layout->gc_collecting, 0)
                 : in_interpreter(layout->interpreter_gc + layout->gc_collecting, 0),
         .gil_bytes = layout->gil_bytes,
+        .gil_condition = (uint8_t)layout->gil_condition,
         .gil_locked = layout->gil_locked,
         .gil_holder = layout->gil_holder,
         .gil_optional = python_build_is_free_threaded(runtime->build),
