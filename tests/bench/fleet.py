@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import time
 from datetime import datetime, timezone
 
@@ -18,6 +19,7 @@ RATE_HZ, INTERVAL_S = 19, 15
 WINDOWS_A_DAY = 86400 // INTERVAL_S
 # A tenth of a second at 150 times the rate has as many samples as a real window.
 SPEED_UP, DIFFERENT_WINDOWS = 150, 360
+SPAN_TAGS = b"\x48\x50"  # time_nanos and duration_nanos
 MAX_SHARE_OF_CORE = 0.0025
 MAX_MEMORY_BYTES = 64 << 20
 MAX_REPORT_SECONDS = 10
@@ -68,17 +70,26 @@ def varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
+def without_span(path):
+    """Our pprof files start with their value types and version, and then the span."""
+    data = gzip.decompress(path.read_bytes())
+    span = re.search(rb"\x48[\x80-\xff]{8}[\0-\x7f]\x50[\x80-\xff]*[\0-\x7f]", data[:64])
+    return gzip.compress(data[:span.start()] + data[span.end():], 6)
+
+
 def spread_over_day(files, folder):
-    """Of two values for a field the later holds, so an appended gzip member sets the span."""
+    """Repeats the windows for 24 hours, each with its own span in a second gzip member."""
+    bodies = list(map(without_span, files))
     folder.mkdir()
     (folder / "FORMAT").write_bytes((files[0].parent / "FORMAT").read_bytes())
     first_s = int(time.time()) - 86400
     for number in range(WINDOWS_A_DAY):
         start_s = first_s + number * INTERVAL_S
-        span = b"\x48" + varint(start_s * 10**9) + b"\x50" + varint(INTERVAL_S * 10**9)
+        span = b"".join(bytes([tag]) + varint(seconds * 10**9)
+                        for tag, seconds in zip(SPAN_TAGS, [start_s, INTERVAL_S]))
         stamp = datetime.fromtimestamp(start_s, timezone.utc).strftime("%Y%m%dT%H%M%S.000Z")
         (folder / f"{stamp}_{INTERVAL_S}000ms_{number + 1}.cpu.pb.gz").write_bytes(
-            files[number % len(files)].read_bytes() + gzip.compress(span))
+            bodies[number % len(bodies)] + gzip.compress(span))
 
 
 def record_day(folder):
