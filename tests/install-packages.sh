@@ -4,12 +4,12 @@
 set -eu
 
 libraries='libc6-dev libbpf-dev libelf-dev zlib1g-dev libxxhash-dev libjansson-dev libncurses-dev
-    libmicrohttpd-dev'
+    libmicrohttpd-dev libcurl4-openssl-dev'
 build="$libraries gcc make pkg-config clang llvm bpftool dpkg-dev ca-certificates"
 test="$build libcmocka-dev python3-pytest python3-dev python3-dbg python3-django gunicorn
     uwsgi-core uwsgi-plugin-python3 golang-go runc busybox-static tmux sudo procps iproute2 time
     python3-yaml zsh bash-completion man-db systemd git
-    python3-gevent python3-uvloop
+    python3-gevent python3-uvloop openssl
     chromium-headless-shell fonts-dejavu-core protobuf-compiler python3-protobuf python3-jsonschema"
 lint="$build libcmocka-dev python3-dev clang-format clang-tidy shellcheck flake8 mypy
     eslint node-css-tree tidy"

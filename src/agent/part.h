@@ -48,4 +48,6 @@ struct agent_part {
 const struct agent_part *agent_part_at(size_t index);
 
 extern const struct agent_part agent_history_part;
+extern const struct agent_part agent_kubernetes_part;
+extern const struct agent_part agent_push_part;
 extern const struct agent_part agent_http_part;

@@ -30,6 +30,8 @@ const struct agent_part *agent_part_at(size_t index)
 #ifdef PYSPYBPF_STATIC
         &no_network_part,
 #else
+        &agent_kubernetes_part,
+        &agent_push_part,
         &agent_http_part,
 #endif
     };

@@ -1,0 +1,29 @@
+/* Pauses that differ from host to host, so that a fleet does not come back all at once. */
+#pragma once
+
+#include <sys/random.h>
+
+#include "base/clock.h"
+
+#define BACKOFF_FIRST_NS (500 * NS_PER_MS)
+#define BACKOFF_MAX_NS (30 * NS_PER_SECOND)
+
+/* Between half of `ns` and all of it. */
+static inline uint64_t backoff_jitter(uint64_t ns)
+{
+    uint64_t chance;
+
+    if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) != sizeof(chance))
+        chance = clock_now_ns();
+    return ns - chance % (ns / 2 + 1);
+}
+
+/* The pause after so many failures in a row, of which there is at least one. */
+static inline uint64_t backoff_ns(unsigned failures)
+{
+    uint64_t ns = BACKOFF_FIRST_NS;
+
+    while (--failures > 0 && ns < BACKOFF_MAX_NS)
+        ns *= 2;
+    return backoff_jitter(ns < BACKOFF_MAX_NS ? ns : BACKOFF_MAX_NS);
+}

@@ -1,0 +1,64 @@
+/*
+ * An HTTP client on libcurl, for one thread at a time. It verifies TLS, follows no redirect and
+ * keeps its connection between requests. No message of its own quotes a URL or a header.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct client_settings {
+    const char *ca_file; /* the only authorities to trust, or NULL for the system's */
+    bool direct;         /* ignore the proxy variables */
+};
+
+struct client_request {
+    const char *url;
+    const char *const *headers; /* "Name: value", then NULL */
+    const struct buffer *body;  /* makes it a POST */
+    uint64_t timeout_ns;
+    /* Takes the body of a 200 as it arrives, and returns false to hang up. May be NULL. */
+    bool (*stream)(void *context, const char *data, size_t size);
+    void *context;
+};
+
+struct client_reply {
+    long status;             /* 0 if none came */
+    char fault[256];         /* why the exchange broke off, or "" */
+    uint64_t retry_after_ns; /* 0 if the server named no time */
+    struct buffer headers;   /* the first 64 KiB of each */
+    struct buffer body;
+};
+
+/* The parts of a URL, decoded where they may be secret. Each is owned, and NULL if it is absent. */
+struct client_url {
+    char *origin; /* scheme, host and port, which are all that may be shown */
+    char *user, *password;
+    char *path;        /* never NULL, and without a slash at its end */
+    char *query;       /* as it was written */
+    char *credentials; /* user and password as they were written, with the @ */
+};
+
+struct client;
+
+int client_new(const struct client_settings *settings, struct client **out, struct error *error);
+void client_free(struct client *client);
+DEFINE_CLEANUP(struct client, client_free)
+
+/* Returns -EINVAL for all but an http or https URL. `out` is to be released either way. */
+int client_parse_url(struct client *client, const char *text, struct client_url *out);
+void client_url_release(struct client_url *url);
+
+/* `reply` starts as all zeroes. */
+void client_send(struct client *client, const struct client_request *request,
+                 struct client_reply *reply);
+void client_reply_release(struct client_reply *reply);
+/* Appends the values of a header, joined by commas. Returns false if there is none. */
+bool client_reply_header(const struct client_reply *reply, const char *name, struct buffer *out);
+
+/* From any thread: ends the request or the pause under way, and all later ones. */
+void client_cancel(struct client *client);
+/* Returns false if the client has been cancelled. */
+bool client_pause(struct client *client, uint64_t duration_ns);
