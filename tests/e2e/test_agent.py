@@ -272,3 +272,23 @@ def test_the_version_is_checked(host, old):
         assert result.returncode == 0 and "damaged" in result.stderr
     assert (old / "FORMAT").read_text() == "pyspybpf history 1\n"
     assert "no history" in host.run("report", host.folder).stderr
+
+
+@pytest.mark.slow
+def test_ever_new_code_stays_right_and_bounded(host, data):
+    """The capture's caches and its profile start again several times."""
+    child = host.start(need_python("3.12"), "novelty.py", 5)
+    stats = host.folder / "stats.json"
+    agent = Agent(host, "-v", "--interval", "200ms", "--rate", 999, "--data-dir", data,
+                  "--stats", stats)
+    for _ in range(40):
+        child.turn()
+        if agent.stderr.count("start again") >= 4:
+            break
+    assert agent.stop().count("start again") >= 4
+    stacks, stats = folded(data), json.loads(stats.read_text())
+    assert stacks.total() == stats["samples"] and stats["samples_lost"] < stats["samples"] / 20
+    assert stats["peak_rss_bytes"] < 96 << 20
+    rounds = [{frame.name.split("_")[0] for frame in stack if frame.name.startswith("round")}
+              for stack in stacks]
+    assert max(map(len, rounds)) == 1
