@@ -208,9 +208,9 @@ bool agent_close(struct agent *agent)
     while (agent->part_count > 0) {
         struct open_part *open = &agent->parts[--agent->part_count];
 
-        worker_free(open->worker);
         if (open->part->close)
             open->part->close(open->state);
+        worker_free(open->worker);
     }
     worker_free(agent->dispatcher);
     forget_joined(agent);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/checks.h"
+#include "cli/messages.h"
 #include "cli/moments.h"
 #include "cli/recording.h"
 
@@ -68,6 +69,8 @@ static bool sample(struct recording *recording, struct agent *agent)
     uint64_t end_ns = recording_end_ns(recording);
     int result = agent_attach(agent, recording->loop, recording->capture);
 
+    /* Only now, so that whoever has read it finds /healthz good. */
+    messages_announce(recording->options);
     while (result == 0 && !recording->interrupted && !recording_targets_ended(recording) &&
            clock_now_ns() < end_ns)
         result = loop_step(recording->loop, end_ns);
@@ -92,7 +95,7 @@ int agent_run(const struct options *options)
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
-    status = recording_start(&recording, true);
+    status = recording_start(&recording, false);
     succeeded = status == EXIT_SUCCESS && sample(&recording, agent);
     closed = agent_close(agent);
     if (status == EXIT_SUCCESS) {

@@ -16,6 +16,7 @@ from support.pythons import MATRIX
 
 SERVICES, WORKERS, CORES = 10, 20, 2
 RATE_HZ, INTERVAL_S = 19, 15
+WARM_UP_S = 120  # until it has met most of the code
 WINDOWS_A_DAY = 86400 // INTERVAL_S
 # A tenth of a second at 150 times the rate has as many samples as a real window.
 SPEED_UP, DIFFERENT_WINDOWS = 150, 360
@@ -46,7 +47,7 @@ def agent(report, options):
         master = start_fleet(lab.isolate())
         data = lab.folder / "history"
         running = Agent(lab, "--data-dir", data, "--listen", "127.0.0.1:0")
-        wait_until(lambda: len(windows(data)) >= 2, "two windows")
+        time.sleep(WARM_UP_S)
         with bpf_statistics():
             before = running.metrics()
             usage = Usage.during(count * INTERVAL_S, running, master)
@@ -56,7 +57,7 @@ def agent(report, options):
         raise RuntimeError(f"{after['processes_total']} processes were found")
     cores = (after["samples_total"] - before["samples_total"]) / RATE_HZ / usage.wall
     report.table(
-        f"The agent at {RATE_HZ} Hz, over {count} windows",
+        f"The agent at {RATE_HZ} Hz, over {count} windows after {WARM_UP_S} s",
         ["Cores in Python", "User space", "BPF", "Memory", "A window on disk"],
         [[f"{cores:.2f}", share_of_core(usage.user_space / usage.wall),
           share_of_core(usage.bpf / usage.wall), mebibytes(used.total), f"{size >> 10} KiB"]])

@@ -19,9 +19,7 @@ PROFILE = "/debug/pprof/profile"
 
 
 def serve(host, *args):
-    agent = Agent(host, *LISTEN, *args)
-    wait_until(lambda: agent.get("/healthz").status == 200, "health")
-    return agent
+    return Agent(host, *LISTEN, *args)
 
 
 def stacks_of(host, source, *flags):
@@ -115,7 +113,7 @@ def test_the_token_guards_all_but_health_and_can_be_replaced(host):
         assert agent.get(path).headers["WWW-Authenticate"].startswith("Basic")
         for wrong in ["Bearer ", "Bearer sesam", "Bearer sesamesesame", "sesame", "Basic !"]:
             assert status(path, wrong) == 401
-    wait_until(lambda: agent.get("/healthz").status == 200, "health")
+    assert agent.get("/healthz").status == 200
     assert status("/metrics", "bearer sesame") == 200
     assert status("/", "Basic " + base64.b64encode(b":sesame").decode()) == 200
     token.write_text("barley")
@@ -164,6 +162,15 @@ def test_recordings_and_connections_are_capped(host):
     wait_for_recordings(agent, 0)
     with agent.connect():
         agent.stop()
+
+
+@pytest.mark.slow
+def test_a_silent_client_is_dropped_but_one_that_waits_is_not(host, steady):
+    agent = serve(host)
+    with agent.connect() as silent:
+        assert stacks_of(host, agent.get(f"{PROFILE}?seconds=14")).through("still")
+        silent.settimeout(1)
+        assert silent.recv(1) == b""
 
 
 def test_without_listen_nothing_listens_and_no_network_library_is_loaded(host):
