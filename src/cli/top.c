@@ -188,12 +188,12 @@ static void renew_if_large(struct live *live)
     top_restart(live->top, capture_profile(live->recording.capture));
 }
 
-static void switch_mode(struct live *live)
+static void switch_mode(struct live *live, unsigned steps)
 {
     struct modes *modes = &live->options.capture.modes, before = *modes;
     struct error error;
 
-    *modes = (struct modes){{(before.list[0] + 1) % MODE_COUNT}, 1};
+    *modes = (struct modes){{(before.list[0] + steps) % MODE_COUNT}, 1};
     if (recording_renew(&live->recording, &error) < 0) {
         log_warning("cannot switch to --mode %s: %s", mode_name(modes->list[0]), error.text);
         *modes = before;
@@ -217,10 +217,12 @@ static int watch(struct live *live)
     int result = 0;
 
     while (result == 0 && !recording->interrupted && clock_now_ns() < end_ns) {
+        unsigned mode_steps = top_take_mode_steps(live->top);
+
         if (recording_targets_ended(recording))
             stop(live);
-        else if (top_take_mode_request(live->top))
-            switch_mode(live);
+        else if (mode_steps > 0)
+            switch_mode(live, mode_steps);
         else
             renew_if_large(live);
         result = loop_step(recording->loop, end_ns);

@@ -114,15 +114,15 @@ void top_request_mode(struct top *top)
     if (top->status.ended)
         top_notify(top, "The targets have ended, so there is nothing more to measure.");
     else
-        top->wants_next_mode = true;
+        top->mode_steps++;
 }
 
-bool top_take_mode_request(struct top *top)
+unsigned top_take_mode_steps(struct top *top)
 {
-    bool wanted = top->wants_next_mode;
+    unsigned steps = top->mode_steps;
 
-    top->wants_next_mode = false;
-    return wanted;
+    top->mode_steps = 0;
+    return steps;
 }
 
 void top_save(struct top *top)

@@ -55,8 +55,8 @@ void top_refresh(struct top *top);
 /* Shows one line for a while, and keeps it for the page of messages. */
 void top_add_message(struct top *top, const char *text, size_t size);
 
-/* Whether the user has asked for the next mode since the last call. The host then restarts it. */
-bool top_take_mode_request(struct top *top);
+/* How often the user has asked for the next mode since the last call. The host then restarts it. */
+unsigned top_take_mode_steps(struct top *top);
 
 bool top_is_paused(const struct top *top);
 /* 0 while it runs, 1 once the user has left, or a negative errno. */

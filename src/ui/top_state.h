@@ -131,7 +131,8 @@ struct top {
 
     enum window_span span;
     enum order order;
-    bool paused, by_line, was_reset, hide_idle, wants_next_mode;
+    bool paused, by_line, was_reset, hide_idle;
+    unsigned mode_steps; /* asked for, and not yet taken by the host */
     struct place places[MAX_PLACES];
     struct place *place;
 
