@@ -28,13 +28,13 @@ def test_the_hogs_line_gets_the_blame(lab, python):
 
 @pytest.mark.pythons("debian", rest="slow")
 def test_gil_mode_leaves_out_work_without_the_gil(lab, python):
-    child = lab.start(python, "contention.py", "starve_beside_compression", 1, env=WITH_GIL)
+    child = lab.start(python, "contention.py", "starve_beside_hashing", 1, env=WITH_GIL)
     everything = lab.recorder("-p", child.pid)
     holding, _ = lab.record(child, "--gil")
     cpu = everything.stop().stacks
     assert holding.stacks.through("hog").total() == pytest.approx(cpu.through("hog").total(),
                                                                   rel=0.1)
-    assert holding.stacks.ending_in("compress").total() < cpu.ending_in("compress").total() / 5
+    assert holding.stacks.ending_in("digest").total() < cpu.ending_in("digest").total() / 5
 
 
 @pytest.mark.pythons("3.13", *(pytest.param(name, marks=pytest.mark.slow)
@@ -59,12 +59,19 @@ def test_a_free_threaded_process_is_said_to_have_no_gil(lab, python, mode):
 
 @pytest.mark.pythons("3.12", "3.14t", rest="slow")
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
-def test_collections_have_their_share_on_their_thread(lab, python, mode):
+def test_collections_have_their_share(lab, python, mode):
     recording, truth = record(lab, python, "collect", mode, seconds=1, env=None)
-    own, collecting = recording.stacks.through("litter"), recording.stacks.through("[gc]")
+    own = recording.stacks.through("litter")
     share = own.through("[gc]").total() / own.total()
     print(f"{share:.2%} against {truth['share'][mode]:.2%}")
     assert truth["share"][mode] > 0.06, "the workload collects too little to tell"
     assert share == pytest.approx(truth["share"][mode], abs=0.03)
-    assert recording.stacks.through("bystander")
-    assert collecting == collecting.through("litter")
+
+
+@pytest.mark.pythons("3.9", "3.14t", rest="slow")
+def test_only_the_collecting_thread_is_marked(lab, python):
+    stacks = record(lab, python, "collect_in_company", "wall", seconds=0.5, env=None)[0].stacks
+    assert stacks.through("digest") and stacks.through("serve")
+    assert stacks.through("litter").through("[gc]")
+    for bystander in ("digest", "serve"):
+        assert not stacks.through(bystander).through("[gc]")

@@ -4,14 +4,15 @@ usage: contention.py SCENE SECONDS
 """
 
 import gc
+import hashlib
 import itertools
 import sys
 import time
-import zlib
 
 from harness import pause, thread_time
 from waits import now, start
 
+DATA = b"x" * (32 << 20)
 # It runs in an interpreter with a GIL of its own.
 LONER = """
 import itertools, time
@@ -32,11 +33,10 @@ def serve(end):
         time.sleep(0.001)
 
 
-def compress(end):
+def digest(end):
     """Uses a CPU without the GIL."""
-    data = "".join(str(i * i) for i in range(100000)).encode()
     while now() < end:
-        zlib.compress(data, 9)
+        hashlib.sha512(DATA)
 
 
 def run_apart(end):
@@ -55,8 +55,8 @@ def starve(seconds, *others):
     pause(line=hog.__code__.co_firstlineno + 2)
 
 
-def starve_beside_compression(seconds):
-    starve(seconds, compress)
+def starve_beside_hashing(seconds):
+    starve(seconds, digest)
 
 
 def starve_beside_an_interpreter(seconds):
@@ -77,9 +77,8 @@ class Stopwatch(object):
             self.wall += now()
 
 
-def litter(seconds):
+def litter(seconds, has_callbacks):
     collecting, whole = Stopwatch(), Stopwatch()
-    has_callbacks = hasattr(gc, "callbacks")
     if has_callbacks:
         gc.set_threshold(10000)  # the callbacks, which run within a collection, then weigh little
         gc.callbacks.append(collecting)
@@ -99,17 +98,19 @@ def litter(seconds):
     return {"cpu": collecting.cpu / whole.cpu, "wall": collecting.wall / whole.wall}
 
 
-def bystander(data):
-    """Allocates nothing that could start a collection."""
-    while True:
-        zlib.compress(data, 9)
-
-
 def collect(seconds):
-    start(bystander, "".join(str(i * i) for i in range(300000)).encode())
-    start(time.sleep, 3600)
     pause()
-    pause(share=litter(seconds))
+    pause(share=litter(seconds, hasattr(gc, "callbacks")))
+
+
+def collect_in_company(seconds):
+    """Without callbacks, in which the others could take the GIL."""
+    gc.disable()
+    for job in (digest, serve):
+        start(job, float("inf"))
+    pause()
+    litter(seconds, False)
+    pause()
 
 
 if __name__ == "__main__":

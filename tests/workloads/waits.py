@@ -3,7 +3,7 @@
 usage: waits.py SCENE SECONDS [FOLDER]
 """
 
-import ctypes
+import itertools
 import os
 import select
 import socket
@@ -15,9 +15,11 @@ import time
 
 from harness import burn, pause, thread_time
 
-LIBC = ctypes.CDLL(None)
-# Its calls keep the GIL.
-HOLDING = ctypes.PyDLL(None)
+# When told to, it confines its parent and itself to one CPU, and spins.
+RIVAL = """read go || exit
+cpu=$(cut -d ' ' -f 39 /proc/self/stat)
+taskset -pc $cpu $PPID >/dev/null && taskset -pc $cpu $$ >/dev/null && while :; do :; done
+"""
 now = getattr(time, "monotonic", time.time)
 
 
@@ -70,6 +72,7 @@ def receive(seconds):
             ours.recv(1)
         except socket.error:
             pass
+    ours.close()
     theirs.close()
 
 
@@ -95,26 +98,22 @@ def write_through(seconds, folder):
         os.fsync(file)
 
 
+def keep_gil(end):
+    while now() < end:
+        sum(itertools.repeat(1, 10000000))
+
+
 def want_gil(seconds):
-    done = []
-    start(lambda: done.append(HOLDING.usleep(int(seconds * 1e6))))
-    while not done:
-        pass
+    holder = start(keep_gil, now() + seconds)
+    while holder.is_alive():
+        os.access("/", os.F_OK)  # gives the GIL up, and does not sleep
 
 
 def compete(seconds, rival):
-    """Shares one CPU with a rival."""
-    old, one = (ctypes.c_ubyte * 128)(), (ctypes.c_ubyte * 128)()
-    cpu = LIBC.sched_getcpu()
-    one[cpu // 8] = 1 << cpu % 8
-    LIBC.sched_getaffinity(0, 128, old)
-    for pid in (0, rival.pid):
-        LIBC.sched_setaffinity(pid, 128, one)
     os.write(rival.stdin.fileno(), b"\n")
     end = now() + seconds
     while now() < end:
         burn(0.001)
-    LIBC.sched_setaffinity(0, 128, old)
     rival.kill()
 
 
@@ -133,7 +132,7 @@ def measured(seconds, folder, rival):
 
 
 def kinds(seconds, folder):
-    rival = subprocess.Popen(["sh", "-c", "read go && while :; do :; done"], stdin=subprocess.PIPE)
+    rival = subprocess.Popen(["sh", "-c", RIVAL], stdin=subprocess.PIPE)
     pause()
     pause(ledger=measured(seconds, folder, rival))
 
@@ -187,7 +186,7 @@ def blocked(seconds):
 
 def nap(microseconds):
     began = now()
-    LIBC.usleep(microseconds)
+    time.sleep(microseconds / 1e6)
     return now() - began
 
 
