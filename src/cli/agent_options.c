@@ -44,7 +44,8 @@ static double unit_bytes(const char *unit)
     if (!letter)
         return !unit[0] || strcasecmp(unit, "B") == 0;
     unit++;
-    if (unit[0] && strcasecmp(unit, "B") && strcasecmp(unit, "i") && strcasecmp(unit, "iB"))
+    if (unit[0] && strcasecmp(unit, "B") != 0 && strcasecmp(unit, "i") != 0 &&
+        strcasecmp(unit, "iB") != 0)
         return 0;
     for (const char *step = letters; step <= letter; step++)
         bytes *= strcasecmp(unit, "B") == 0 ? 1000 : 1024;
