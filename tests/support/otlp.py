@@ -25,23 +25,28 @@ class Sample(NamedTuple):
         return sum(self.values) if self.values else len(self.times)
 
 
+def message_classes(protoc, *names):
+    """Google's own decoders, from a protoc command that names a schema."""
+    try:
+        from google.protobuf import descriptor_pb2, message_factory
+    except ImportError:
+        missing("python3-protobuf is not installed: run `make setup`")
+    files = descriptor_pb2.FileDescriptorSet.FromString(
+        subprocess.check_output([*protoc, "--include_imports", "-o/dev/stdout"]))
+    factory = message_factory.MessageFactory()
+    for file in files.file:
+        factory.pool.Add(file)
+    return [factory.GetPrototype(factory.pool.FindMessageTypeByName(name)) for name in names]
+
+
 class Reader:
     """`official` takes OpenTelemetry's own schema, and otherwise ours serves."""
 
     def __init__(self, official=False):
-        try:
-            from google.protobuf import descriptor_pb2, message_factory
-        except ImportError:
-            missing("python3-protobuf is not installed: run `make setup`")
         folder = need_outside("otlp") if official else Path(__file__).parent
         self.protoc = [need_program("protoc"), f"-I{folder}",
                        OFFICIAL if official else "otlp.proto"]
-        files = descriptor_pb2.FileDescriptorSet.FromString(
-            subprocess.check_output([*self.protoc, "--include_imports", "-o/dev/stdout"]))
-        factory = message_factory.MessageFactory()
-        for file in files.file:
-            factory.pool.Add(file)
-        self.request = factory.GetPrototype(factory.pool.FindMessageTypeByName(REQUEST))
+        self.request, = message_classes(self.protoc, REQUEST)
 
     def read(self, data):
         text = subprocess.check_output([*self.protoc, f"--decode={REQUEST}"], input=data)
