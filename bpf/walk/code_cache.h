@@ -125,6 +125,25 @@ WALK_INLINE bool publish_code(uint32_t number, struct walk *walk)
     return true;
 }
 
+/* The same, but forks find what one of them learned, and so are spared the reads of the globals. */
+WALK_INLINE bool name_code(uint32_t number, struct walk *walk, uint64_t content, bool replaced)
+{
+    uint64_t key = hash_add(hash_add(content + walk->epoch, walk->target.family),
+                            walk->code.globals + (walk->code.address << 16));
+    struct code_slot *shared = code_slot_at(key % CODE_CACHE_SLOTS);
+
+    if (!shared)
+        return false;
+    walk->code.id = shared->known.id;
+    if (!replaced && shared->known.seal == key + walk->code.id)
+        return true;
+    if (!publish_code(number, walk))
+        return false;
+    shared->known.id = walk->code.id;
+    shared->known.seal = key + walk->code.id;
+    return true;
+}
+
 /* Reads the code object, and confirms or replaces its slot. Returns an enum loss. */
 WALK_GLOBAL int check_code(uint32_t number)
 {
@@ -158,7 +177,7 @@ WALK_GLOBAL int check_code(uint32_t number)
             walk->target.wary_until = walk->target.ticks + WARY_TICKS;
             walk->wary = true;
         }
-        if (!publish_code(number, walk))
+        if (!name_code(number, walk, content, cached))
             return LOSS_RING_FULL;
         slot->known.first_tick = walk->target.ticks;
     }

@@ -42,7 +42,7 @@ int capture_follow_child(struct capture *capture, pid_t pid, struct error *error
 
 int capture_start(struct capture *capture, struct error *error);
 
-/* Brings the profile and the statistics up to date. It also happens about once a second. */
+/* Brings the profile and the statistics up to date. It also happens every few seconds. */
 void capture_drain(struct capture *capture);
 
 /* Whether every process chosen by PID or as a child has ended. Never true of host-wide targets. */

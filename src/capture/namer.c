@@ -12,6 +12,9 @@
 /* A thread may be sampled before `threading` lists it, and may be renamed at any time. */
 #define SECOND_LOOKUP_NS (2 * NS_PER_MS)
 #define REFRESH_NS (10 * NS_PER_SECOND)
+/* A name that stays is looked up ever less often: on a host of many workers that is most jobs. */
+#define REFRESH_GROWTH 4
+#define MAX_REFRESH_NS (640 * NS_PER_SECOND)
 
 struct lookup {
     struct pool_job job;
@@ -43,9 +46,12 @@ static void apply_name(struct thread *thread, char **name, uint64_t now_ns)
         free(thread->name);
         thread->name = take_ptr(*name);
         thread_forget_labels(thread);
+        thread->refresh_ns = 0;
     }
+    if (thread->refresh_ns < MAX_REFRESH_NS)
+        thread->refresh_ns = thread->refresh_ns ? thread->refresh_ns * REFRESH_GROWTH : REFRESH_NS;
     thread->next_lookup_ns =
-        now_ns + (!thread->name && thread->lookups == 1 ? SECOND_LOOKUP_NS : REFRESH_NS);
+        now_ns + (!thread->name && thread->lookups == 1 ? SECOND_LOOKUP_NS : thread->refresh_ns);
 }
 
 static void apply_lookup(struct lookup *lookup, struct thread_set *threads)

@@ -5,6 +5,9 @@
 #include "base/clock.h"
 
 #define KEEP_QUIET_NS (30 * NS_PER_SECOND)
+/* A worker among hundreds is sampled rarely, and its few threads are cheaper to keep than to name.
+ */
+#define FEW_THREADS 16
 
 static void thread_free(struct thread *thread)
 {
@@ -56,5 +59,6 @@ static bool forget_if_quiet(struct idmap_entry *entry, void *now_ns)
 
 void thread_set_sweep(struct thread_set *threads, uint64_t now_ns)
 {
-    idmap_remove_if(&threads->by_tid, forget_if_quiet, &now_ns);
+    if (threads->by_tid.count > FEW_THREADS)
+        idmap_remove_if(&threads->by_tid, forget_if_quiet, &now_ns);
 }

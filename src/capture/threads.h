@@ -24,6 +24,7 @@ struct thread {
     int labels[2]; /* its label sets in the profile, without and with the GIL; or -1 */
     uint32_t lookups;
     uint64_t next_lookup_ns;
+    uint64_t refresh_ns; /* between look-ups; it grows while the name stays */
     uint64_t seen_ns;
     bool wanted; /* a look-up of its name is due or under way */
 

@@ -12,8 +12,6 @@
 /* Waiting for the dynamic loader: after 0.25 ms, then twice as long each time, for 1 s in all. */
 #define FIRST_RETRY_NS (250 * NS_PER_US)
 #define MAX_RETRIES 12
-/* Its last samples arrive with the next drain, and may then wait. */
-#define KEEP_ENDED_NS (PATIENCE_NS + 2 * NS_PER_SECOND)
 
 struct examination {
     struct pool_job job;
@@ -50,12 +48,18 @@ static struct tracked *track(struct tracker *tracker, uint64_t id)
     return entry->pointer;
 }
 
-static void mark_ended(struct tracked *process)
+/* Its last samples arrive with the next drain, and may then wait until one after their deadline. */
+static uint64_t forgetting_time_ns(const struct tracker *tracker)
+{
+    return clock_now_ns() + PATIENCE_NS + 2 * sampler_drain_interval_ns(tracker->sampler);
+}
+
+static void mark_ended(const struct tracker *tracker, struct tracked *process)
 {
     if (!process || process->ended)
         return;
     process->ended = true;
-    process->forget_ns = clock_now_ns() + KEEP_ENDED_NS;
+    process->forget_ns = forgetting_time_ns(tracker);
 }
 
 static bool get_target(const struct tracker *tracker, uint64_t id, struct target *out)
@@ -72,7 +76,7 @@ static void set_state(struct tracker *tracker, struct tracked *process, enum tar
     }
     process->state = state;
     if (!process->ended)
-        process->forget_ns = state == TARGET_OTHER ? clock_now_ns() + KEEP_ENDED_NS : 0;
+        process->forget_ns = state == TARGET_OTHER ? forgetting_time_ns(tracker) : 0;
 }
 
 static void warn_unsupported(struct tracker *tracker, const struct tracked *process,
@@ -130,7 +134,7 @@ static void publish_verdict(struct tracker *tracker, struct tracked *process, st
     else
         target->flags |= TARGET_ANNOUNCED;
     if (target == &unused || sampler_update_target(tracker->sampler, target) < 0)
-        mark_ended(process);
+        mark_ended(tracker, process);
     set_state(tracker, process, target->state);
     if (target->state == TARGET_PYTHON)
         tracker->on_python(tracker->context, process);
@@ -151,7 +155,7 @@ static bool drop_if_gone(struct tracker *tracker, struct tracked *process)
         sampler_remove_target(tracker->sampler, pid);
         idmap_remove(&tracker->roots, (uint64_t)pid);
     }
-    mark_ended(process);
+    mark_ended(tracker, process);
     return true;
 }
 
@@ -268,7 +272,7 @@ static void handle_replaced(struct tracker *tracker, const struct event *event)
     struct tracked *process = tracker_find(tracker, event->id);
     struct target target;
 
-    mark_ended(process);
+    mark_ended(tracker, process);
     if (process)
         process->replaced = true;
     if (get_target(tracker, event->id, &target)) {
@@ -307,7 +311,7 @@ void tracker_handle(struct tracker *tracker, const struct event *event)
         handle_replaced(tracker, event);
         break;
     case EVENT_EXIT:
-        mark_ended(tracker_find(tracker, event->id));
+        mark_ended(tracker, tracker_find(tracker, event->id));
         idmap_remove(&tracker->roots, target_id_pid(event->id));
         break;
     default:
@@ -364,7 +368,7 @@ static void make_up_for_lost_events(struct tracker *tracker)
 
     idmap_for_each(entry, &tracker->processes) {
         if (!get_target(tracker, entry->id, &target))
-            mark_ended(entry->pointer);
+            mark_ended(tracker, entry->pointer);
     }
     tracker->roots = (struct idmap){0};
     idmap_for_each(root, &roots) {

@@ -15,6 +15,8 @@
 
 /* A ring is left after this many entries, so that a flood cannot starve the event loop. */
 #define MAX_ENTRIES_PER_POLL 65536
+#define LOW_RATE_HZ 25
+#define MAX_DRAIN_INTERVAL_NS (5 * NS_PER_SECOND)
 
 struct sampler {
     struct sampler_config config;
@@ -202,7 +204,11 @@ uint64_t sampler_drain_interval_ns(const struct sampler *sampler)
 {
     uint64_t half_full_ns = NS_PER_SECOND * (COUNT_TABLE_ENTRIES / 2) / sampler->config.rate_hz;
 
-    return half_full_ns < NS_PER_SECOND ? half_full_ns : NS_PER_SECOND;
+    /* A drain interrupts every CPU, which at a low rate would cost as much as the samples. */
+    bool rare = sampler->config.rate_hz <= LOW_RATE_HZ && sampler->config.max_threads == 0;
+    uint64_t usual_ns = rare ? MAX_DRAIN_INTERVAL_NS : NS_PER_SECOND;
+
+    return half_full_ns < usual_ns ? half_full_ns : usual_ns;
 }
 
 uint32_t sampler_next_epoch(struct sampler *sampler)
