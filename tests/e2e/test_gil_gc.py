@@ -26,6 +26,13 @@ def test_the_hogs_line_gets_the_blame(lab, python):
     assert_the_hog_is_blamed(*record(lab, python, "starve", "gil-blame"))
 
 
+@pytest.mark.pythons("3.12")
+def test_a_holder_that_sleeps_gets_the_blame(lab, python):
+    stacks = record(lab, python, "starve_by_sleeping", "gil-blame")[0].stacks
+    assert stacks.through("doze").total() >= 0.9 * stacks.total(), stacks
+    assert stacks.through("[sleep]").total() > stacks.total() / 2
+
+
 @pytest.mark.pythons("debian", rest="slow")
 def test_gil_mode_leaves_out_work_without_the_gil(lab, python):
     child = lab.start(python, "contention.py", "starve_beside_hashing", 1, env=WITH_GIL)

@@ -63,6 +63,22 @@ def starve_beside_an_interpreter(seconds):
     starve(seconds, run_apart)
 
 
+def doze(end):
+    """Sleeps, and keeps the GIL."""
+    import ctypes
+
+    while now() < end:
+        ctypes.PyDLL(None).usleep(100000)
+
+
+def starve_by_sleeping(seconds):
+    pause()
+    end = now() + seconds
+    for thread in [start(job, end) for job in (serve, serve, doze)]:
+        thread.join()
+    pause()
+
+
 class Stopwatch(object):
     def __init__(self):
         self.cpu = self.wall = 0
@@ -92,7 +108,7 @@ def litter(seconds, has_callbacks):
             collecting("start")
             gc.collect()
             collecting("stop")
-        del kept
+        del kept[:]
     whole("stop")
     gc.disable()
     return {"cpu": collecting.cpu / whole.cpu, "wall": collecting.wall / whole.wall}

@@ -87,6 +87,37 @@ TEST(recursion_counts_once_in_a_total)
     assert_int_equal(ranking.rows[1].total, 7);
 }
 
+static void assert_row(const struct profile *profile, const struct ranking_row *row,
+                       const char *name, int64_t own, int64_t total)
+{
+    assert_string_equal(profile_get_string(profile, profile_get_function(profile, row->id)->name),
+                        name);
+    assert_int_equal(row->own, own);
+    assert_int_equal(row->total, total);
+}
+
+TEST(states_leave_functions_their_own_time)
+{
+    auto_profile struct profile *profile = sketch_new(PROFILE_UNLIMITED);
+    auto_with(ranking_release) struct ranking functions = {0};
+    auto_with(ranking_release) struct ranking states = {0};
+
+    sketch_add(profile, "main:1|work:2|[gc]|[runnable]", "", 4);
+    sketch_add(profile, "main:1|work:2|[gc]", "", 3);
+    sketch_add(profile, "main:1|[sleep]", "", 2);
+    sketch_add(profile, "[sleep]", "", 1);
+    assert_int_equal(ranking_build(profile, RANKING_FUNCTIONS, 0, &functions), 0);
+    assert_int_equal(functions.count, 3);
+    assert_row(profile, &functions.rows[0], "work", 7, 7);
+    assert_row(profile, &functions.rows[1], "main", 2, 9);
+    assert_row(profile, &functions.rows[2], "[sleep]", 1, 1);
+    assert_int_equal(ranking_build(profile, RANKING_STATES, 0, &states), 0);
+    assert_int_equal(states.count, 3);
+    assert_row(profile, &states.rows[0], "[gc]", 7, 7);
+    assert_row(profile, &states.rows[1], "[runnable]", 4, 4);
+    assert_row(profile, &states.rows[2], "[sleep]", 3, 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +128,7 @@ int main(void)
         cmocka_unit_test(a_view_of_a_view_replaces_its_groups),
         cmocka_unit_test(a_view_holds_nothing_unused),
         cmocka_unit_test(recursion_counts_once_in_a_total),
+        cmocka_unit_test(states_leave_functions_their_own_time),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
