@@ -1,16 +1,21 @@
 #!/bin/sh
 # Installs the interpreter matrix from conda-forge into FOLDER, and beside it the profilers that
 # the benchmarks compare with and PyInstaller. What is already there is left alone.
-# With --arm64 it installs only the arm64 guest's interpreters.
+# With --arm64 it installs only the arm64 guest's interpreters, and with --kubernetes only an API
+# server and etcd.
 set -eu
 
 options=
-if [ "${1-}" = --arm64 ]; then
+kubernetes=
+if [ "${1-}" = --kubernetes ]; then
+    kubernetes=yes
+    shift
+elif [ "${1-}" = --arm64 ]; then
     options='--platform linux-aarch64 --no-pyc'
     shift
 fi
 if [ $# -ne 1 ]; then
-    echo "usage: $0 [--arm64] FOLDER" >&2
+    echo "usage: $0 [--arm64 | --kubernetes] FOLDER" >&2
     exit 2
 fi
 pythons=$(realpath -m "$1")
@@ -48,6 +53,10 @@ interpreters() {
     done
 }
 
+if [ -n "$kubernetes" ]; then
+    environment "$pythons/../kubernetes" kube-apiserver kubernetes-server etcd
+    exit
+fi
 if [ -n "$options" ]; then
     interpreters 3.10 3.12 3.14 3.14t
     exit
@@ -58,7 +67,6 @@ environment "$pythons/../peers" austin austin
 environment "$pythons/../py-spy" py-spy py-spy
 environment "$pythons/../pyinstaller" pyinstaller python=3.12 pyinstaller
 environment "$pythons/../helm" helm kubernetes-helm kustomize
-environment "$pythons/../kubernetes" kube-apiserver kubernetes-server etcd
 # Between them and Debian 12, these have each way in which greenlet keeps its frames.
 for version in 3.8 3.12 3.14; do
     environment "$pythons/../loops/$version" python "python=$version" gevent uvloop

@@ -20,6 +20,10 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 pythons: | $(AFTER_SETUP) ## install every supported CPython, with micromamba
 	tests/install-pythons.sh $(PYSPYBPF_PYTHONS)
 
+.PHONY: kube-apiserver
+kube-apiserver: | $(AFTER_SETUP) ## install a Kubernetes API server and etcd beside them
+	tests/install-pythons.sh --kubernetes $(PYSPYBPF_PYTHONS)
+
 python-musl: | $(AFTER_SETUP) ## build a CPython that uses musl, and add it to those
 	tests/build-musl-python.sh $(PYSPYBPF_PYTHONS)/musl
 
@@ -36,7 +40,7 @@ test-programs: $(PROGRAM) $(UNIT_TESTS) $(TEST_TOOLS)
 test-e2e: $(PROGRAM) test-tools ## run the end-to-end tests; PYTEST_ARGS= passes options
 	$(call run_pytest,tests/e2e -m 'not slow')
 
-test-all: pythons python-musl test-programs ## run every test: slow ones and all guests too
+test-all: pythons python-musl kube-apiserver test-programs ## run every test: slow ones and all guests too
 	$(Q)$(MAKE) --no-print-directory test-unit
 	$(call run_pytest,tests/e2e)
 	$(Q)$(MAKE) --no-print-directory test-vm KERNELS='5.10 6.1 6.12 arm64'
