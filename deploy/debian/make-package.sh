@@ -22,13 +22,12 @@ install -D -m 600 "$here/../systemd/default" "$tree/etc/default/pyspybpf"
 # dpkg-shlibdeps insists on a source package around it.
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-mkdir "$scratch/debian"
+mkdir "$scratch/debian" "$tree/DEBIAN"
 : >"$scratch/debian/control"
 linked=$(cd "$scratch" && dpkg-shlibdeps -O "$tree/usr/bin/pyspybpf")
 linked=${linked#shlibs:Depends=}
 size_kib=$(du -sk --apparent-size "$tree" | cut -f1)
 
-mkdir "$tree/DEBIAN"
 for script in postinst prerm postrm; do
     install -m 755 "$here/$script.sh" "$tree/DEBIAN/$script"
 done

@@ -80,9 +80,13 @@ def start_agent(node, objects, **variables):
     return Agent(node.host, wrapper=("sh", "-c", f"exec {node.runc} run -b /run/agent agent"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def image_root():
+    make("image-root")
+
+
 @pytest.fixture
 def node(host):
-    make("image-root")
     node = Node(host)
     node.call("mount", "-t", "tmpfs", "tmpfs", "/var/lib")
     return node
@@ -122,7 +126,6 @@ def test_the_daemonset_profiles_another_container(node, python, tmp_path):
 
 
 def test_the_image_is_small_and_has_no_other_program():
-    make("image-root")
     files = [path for path in IMAGE_ROOT.rglob("*") if path.is_file() and not path.is_symlink()]
     assert [path.name for path in files if path.parent.name in ("bin", "sbin")] == ["pyspybpf"]
     assert sum(path.stat().st_size for path in files) < 30 << 20
