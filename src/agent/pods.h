@@ -31,7 +31,7 @@ struct pods *pods_new(uint64_t linger_ns);
 void pods_free(struct pods *pods);
 
 /* Takes a Pod object of the API. Returns -EBADMSG if it is none, or -ENOMEM. */
-int pods_put(struct pods *pods, const json_t *pod, bool deleted);
+int pods_put(struct pods *pods, const json_t *object, bool deleted);
 /* Marks as gone all that were last put before `start_ns`, when a full list was begun. */
 void pods_sweep(struct pods *pods, uint64_t start_ns);
 

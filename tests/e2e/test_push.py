@@ -148,7 +148,7 @@ def test_what_must_not_be_retried_is_dropped_and_counted(busy):
     assert [pushes(agent, it, "refused") for it in ["pyroscope", "otlp", "sentry"]] == [2, 2, 2]
     assert pushes(agent, "otlp", "partial") == 1
     log = agent.stop()
-    for text in ["HTTP 400: too many series)", "HTTP 500: out of order", "two were odd", "redirect"]:
+    for text in ["400: too many series)", "500: out of order", "two were odd", "redirect"]:
         assert text in log
     for server in (otlp, sentry):
         assert len({it.body for it in server.requests}) == len(server.requests)

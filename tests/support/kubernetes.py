@@ -20,7 +20,7 @@ PORT = 6443
 class ApiServer:
     def __init__(self, lab):
         if not (PROGRAMS / "kube-apiserver").exists():
-            missing("kube-apiserver is not installed: run `make pythons`")
+            missing("kube-apiserver is not installed: run `make kube-apiserver`")
         self.lab, self.token = lab, secrets.token_hex()
         self.certificate, self.key = certificate(lab.folder, "apiserver")
         (lab.folder / "users.csv").write_text(f"{self.token},admin,1,system:masters\n")
