@@ -1,4 +1,4 @@
-"""The agent over 200 Django processes that keep two cores busy, and a day of its history."""
+"""The agent over 200 processes that keep two cores busy, and a day of its history."""
 
 import gzip
 import os
@@ -16,7 +16,7 @@ from support.pythons import MATRIX
 
 SERVICES, WORKERS, CORES = 10, 20, 2
 RATE_HZ, INTERVAL_S = 19, 15
-WARM_UP_S = 120  # until it has met most of the code
+WARM_UP_S = 120  # until it has met most of Django's code
 WINDOWS_A_DAY = 86400 // INTERVAL_S
 # A tenth of a second at 150 times the rate has as many samples as a real window.
 SPEED_UP, DIFFERENT_WINDOWS = 150, 360
@@ -26,7 +26,7 @@ MAX_MEMORY_BYTES = 64 << 20
 MAX_REPORT_SECONDS = 10
 
 
-def start_fleet(lab):
+def start_django(lab):
     fifo = lab.folder / "turns"
     os.mkfifo(fifo)
     masters = []
@@ -37,34 +37,62 @@ def start_fleet(lab):
     for master in masters:
         master.resume()
     fifo.write_bytes(b"." * (CORES + 1))  # one to spare, so that no core idles between turns
-    return masters[0]
+    return masters[0], fifo
+
+
+def start_agent(lab):
+    return Agent(lab, "--data-dir", lab.folder / "history", "--listen", "127.0.0.1:0")
+
+
+def plain_fleet(lab):
+    """Loops on 3.14, 50 frames deep"""
+    workers = [lab.start(MATRIX["3.14"], "steady.py", 0, "moving")
+               for _ in range(SERVICES * WORKERS)]
+    running = start_agent(lab)
+    for worker in workers:
+        worker.resume()
+    time.sleep(INTERVAL_S)
+    return running, workers[0]
+
+
+def django_fleet(lab):
+    """Django on 3.11, in 10 services"""
+    master, fifo = start_django(lab)
+    running = start_agent(lab)
+    time.sleep(WARM_UP_S)
+    fifo.write_bytes(b"." * SERVICES * WORKERS)
+    return running, master
+
+
+def measure(fleet, count):
+    """Returns the cores that ran Python, and the agent's usage and memory."""
+    with scratch_lab() as lab:
+        running, worker = fleet(lab.isolate())
+        with bpf_statistics():
+            before = running.metrics()
+            usage = Usage.during(count * INTERVAL_S, running, worker)
+            after = running.metrics()
+        used = Memory.read(running.host_pid)
+    if after["processes_total"] != SERVICES * WORKERS:
+        raise RuntimeError(f"{after['processes_total']} processes were found")
+    return (after["samples_total"] - before["samples_total"]) / RATE_HZ / usage.wall, usage, used
 
 
 def agent(report, options):
     """CPU time and memory of the agent, with history and HTTP, over 200 processes"""
     count = max(2, round(options.seconds / 2))
-    with scratch_lab() as lab:
-        master = start_fleet(lab.isolate())
-        data = lab.folder / "history"
-        running = Agent(lab, "--data-dir", data, "--listen", "127.0.0.1:0")
-        time.sleep(WARM_UP_S)
-        with bpf_statistics():
-            before = running.metrics()
-            usage = Usage.during(count * INTERVAL_S, running, master)
-        after, used = running.metrics(), Memory.read(running.host_pid)
-        size = windows(data)[-1].stat().st_size
-    if after["processes_total"] != SERVICES * WORKERS:
-        raise RuntimeError(f"{after['processes_total']} processes were found")
-    cores = (after["samples_total"] - before["samples_total"]) / RATE_HZ / usage.wall
+    results = {fleet.__doc__: measure(fleet, count) for fleet in [plain_fleet, django_fleet]}
     report.table(
-        f"The agent at {RATE_HZ} Hz, over {count} windows after {WARM_UP_S} s",
-        ["Cores in Python", "User space", "BPF", "Memory", "A window on disk"],
-        [[f"{cores:.2f}", share_of_core(usage.user_space / usage.wall),
-          share_of_core(usage.bpf / usage.wall), mebibytes(used.total), f"{size >> 10} KiB"]])
-    report.at_least("Cores that the fleet kept busy", cores, CORES * 0.9, "{:.2f}".format)
-    report.at_most("The agent's share of a core", usage.share_of_core, MAX_SHARE_OF_CORE,
-                   share_of_core)
-    report.at_most("The agent's memory", used.total, MAX_MEMORY_BYTES, mebibytes)
+        f"The agent at {RATE_HZ} Hz, over {count} windows",
+        ["200 processes", "Cores in Python", "User space", "BPF", "Memory"],
+        [[name, f"{cores:.2f}", share_of_core(usage.user_space / usage.wall),
+          share_of_core(usage.bpf / usage.wall), mebibytes(used.total)]
+         for name, (cores, usage, used) in results.items()])
+    for name, (cores, usage, used) in results.items():
+        report.at_least(f"{name}: busy cores", cores, CORES * 0.9, "{:.2f}".format)
+        report.at_most(f"{name}: the agent's share of a core", usage.share_of_core,
+                       MAX_SHARE_OF_CORE, share_of_core)
+        report.at_most(f"{name}: the agent's memory", used.total, MAX_MEMORY_BYTES, mebibytes)
 
 
 def varint(number):
@@ -95,7 +123,7 @@ def spread_over_day(files, folder):
 
 def record_day(folder):
     with scratch_lab() as lab:
-        start_fleet(lab.isolate())
+        start_django(lab.isolate())
         data = lab.folder / "history"
         running = Agent(lab, "--data-dir", data, "--rate", RATE_HZ * SPEED_UP,
                         "--interval", INTERVAL_S / SPEED_UP)
