@@ -89,13 +89,18 @@ static int store_depth(void *field, const char *value, struct error *error)
     return store_count(field, value, CAPTURE_MAX_DEPTH, error);
 }
 
+static bool is_named(const char *text, size_t size, const char *name)
+{
+    return strlen(name) == size && memcmp(name, text, size) == 0;
+}
+
 static int store_modes(void *field, const char *value, struct error *error)
 {
     for (const char *item = value, *end; item; item = *end ? end + 1 : NULL) {
         enum mode mode = 0;
 
         end = strchrnul(item, ',');
-        while (mode < MODE_COUNT && text_after(item, mode_name(mode)) != end)
+        while (mode < MODE_COUNT && !is_named(item, (size_t)(end - item), mode_name(mode)))
             mode++;
         if (mode == MODE_COUNT)
             return error_set(error, -EINVAL,
@@ -178,9 +183,7 @@ static int store_format(void *field, const char *value, struct error *error)
 static int find_group(const char *name, size_t size)
 {
     for (int group = 0; group < PROFILE_GROUP_COUNT; group++) {
-        const char *known = profile_group_name(group);
-
-        if (strlen(known) == size && memcmp(known, name, size) == 0)
+        if (is_named(name, size, profile_group_name(group)))
             return group;
     }
     return -ENOENT;

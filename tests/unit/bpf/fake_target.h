@@ -55,6 +55,9 @@ struct fake_memory {
         void *next;
         struct fake_thread *threads;
         uint64_t code_generation;
+        uint64_t collecting;
+        struct fake_thread *gil_holder;
+        uint64_t gil_locked;
     } interpreter;
     struct fake_frame shim;
     struct fake_code codes[FAKE_CODES];

@@ -138,6 +138,27 @@ static void a_broken_chain_is_never_whole(void **state)
     assert_int_equal(fake_tick(), LOSS_IN_TRANSITION);
 }
 
+static void only_the_holder_of_the_gil_collects(void **state)
+{
+    const uint32_t flags = PLACE_KNOWN | PLACE_IN_INTERPRETER;
+    struct fake_thread *running = fake_reset(3, 2);
+
+    (void)state;
+    fake.walk.watches_gil = true;
+    fake.walk.places =
+        (struct activity_places){.collecting = {24, flags}, .gil = {32, flags}, .gil_locked = 8};
+    fake.memory.interpreter.collecting = 1;
+    fake.memory.interpreter.gil_holder = running;
+    fake_tick();
+    assert_int_equal(judge_activity(0), 0);
+
+    fake.memory.interpreter.gil_locked = 1;
+    assert_int_equal(judge_activity(0), SAMPLE_HOLDS_GIL | SAMPLE_IN_GC);
+
+    fake.memory.interpreter.gil_holder = running - 1;
+    assert_int_equal(judge_activity(0), 0);
+}
+
 static void the_depth_limit_is_exact(void **state)
 {
     (void)state;
@@ -223,6 +244,7 @@ int main(void)
         cmocka_unit_test(no_new_stack_is_sent_on_trust),
         cmocka_unit_test(a_count_of_freed_code_makes_the_cache_exact),
         cmocka_unit_test(a_broken_chain_is_never_whole),
+        cmocka_unit_test(only_the_holder_of_the_gil_collects),
         cmocka_unit_test(the_depth_limit_is_exact),
         cmocka_unit_test(what_a_full_ring_refused_is_sent_later),
         cmocka_unit_test(a_long_list_of_threads_is_searched_rarely),
