@@ -87,7 +87,7 @@ WALK_GLOBAL int conclude_walk(uint32_t cpu)
         return 0;
     target->depth = walk->target.depth;
     target->scan_debt = walk->target.scan_debt;
-    if (walk->collecting)
+    if (walk->leaf_state)
         target->collector = walk->target.collector;
     if (walk->wary && is_wary(&walk->target))
         target->wary_until = walk->target.wary_until;

@@ -182,6 +182,8 @@ static __always_inline void enter_cpu(struct thread_clock *clock, uint32_t tid,
     if (settings.blame)
         set_awaits_gil(clock, false);
     if (!(clock->flags & SAMPLE_NOT_WALKED)) {
+        if (!clock->woke_ns) /* it did block, even if its waking was not seen */
+            clock->woke_ns = now_ns;
         stand_in_keep(tid, now_ns - since_ns);
     } else if (now_ns >= clock->next_ns) {
         struct wait_facts facts = {0};

@@ -33,7 +33,7 @@ struct target {
     uint8_t padding;
 
     uint32_t ticks;
-    uint32_t collector;  /* free-threaded: a hash of the last thread state seen to collect */
+    uint32_t collector;  /* a hash of the thread state that was seen to collect garbage */
     uint32_t code_pages; /* executable pages when it was last examined; dlopen() adds some */
     uint32_t look_after; /* the first tick that may ask for another examination */
     uint32_t wary_until; /* up to this tick, no cached code is trusted unchecked */

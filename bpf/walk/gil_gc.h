@@ -37,7 +37,8 @@ WALK_INLINE bool holds_gil(struct walk *walk)
 
 /*
  * CPython names the collecting thread only from 3.15, by one of its frames.
- * Before, it is taken to be the GIL's holder, or the last thread seen to stop the world.
+ * Before, it is the first thread seen with the GIL during this collection, since a finaliser may
+ * hand the GIL on; or the last seen to stop the world.
  */
 WALK_INLINE bool is_collector(struct walk *walk, bool holder)
 {
@@ -46,7 +47,13 @@ WALK_INLINE bool is_collector(struct walk *walk, bool holder)
 
     if (places->gc_frame.flags)
         return walk->passed_gc_frame;
-    if (!places->stopper.flags || walk->gil)
+    if (!places->stopper.flags) {
+        if (holder && !walk->target.collector)
+            walk->target.collector = self;
+        return holder && walk->target.collector == self;
+    }
+
+    if (walk->gil)
         return holder;
 
     uint64_t stopper = locate(walk, &places->stopper);
@@ -64,6 +71,8 @@ WALK_INLINE void look_for_collection(struct walk *walk)
 
     walk->collecting =
         address && read_target(&collecting, sizeof(collecting), address) && collecting == 1;
+    if (!walk->collecting && !walk->places.stopper.flags)
+        walk->target.collector = 0;
     walk->gc_frame = walk->collecting ? locate(walk, &walk->places.gc_frame) : 0;
 }
 

@@ -79,7 +79,8 @@ static void take_read_wait(struct count *count, const struct read_wait *wait)
 {
     count->stack = wait->stack;
     count->flags = wait->flags;
-    if (count->activity != ACTIVITY_RUNNABLE)
+    /* A thread that was read after it woke no longer showed what it had waited for. */
+    if (count->activity != ACTIVITY_RUNNABLE && wait->activity != ACTIVITY_RUNNABLE)
         count->activity = wait->activity;
 }
 
@@ -113,6 +114,9 @@ static void count_clock(struct waits *waits, const struct listed_clock *listed, 
         if (thread->wait.since_ns == clock->since_ns && thread->wait.known &&
             stacks_know(stacks, thread->wait.stack)) {
             take_read_wait(&count, &thread->wait);
+            if (!clock->woke_ns &&
+                thread->wait.activity == ACTIVITY_RUNNABLE) /* since before its clock */
+                count.activity = ACTIVITY_RUNNABLE;
         } else if (urgency != WAITS_FINAL) {
             if (urgency == WAITS_CLOSING || until_ns > clock->since_ns + LONG_WAIT_NS)
                 wait_reader_request(&waits->reader, process, thread, clock);
