@@ -16,7 +16,7 @@ from support.pythons import MATRIX
 
 SERVICES, WORKERS, CORES = 10, 20, 2
 RATE_HZ, INTERVAL_S = 19, 15
-WARM_UP_S = 120  # until it has met most of Django's code
+WARM_UP_S = 180  # each process is sampled every 5 s, and its code is new at first
 WINDOWS_A_DAY = 86400 // INTERVAL_S
 # A tenth of a second at 150 times the rate has as many samples as a real window.
 SPEED_UP, DIFFERENT_WINDOWS = 150, 360
@@ -51,7 +51,7 @@ def plain_fleet(lab):
     running = start_agent(lab)
     for worker in workers:
         worker.resume()
-    time.sleep(INTERVAL_S)
+    time.sleep(WARM_UP_S)
     return running, workers[0]
 
 
