@@ -21,11 +21,12 @@ def assert_the_hog_is_blamed(recording, truth):
     assert recording.seconds(on_line) > 2 * 1.5
 
 
-@pytest.mark.pythons("3.8", "3.14", rest="slow")
+@pytest.mark.pythons("3.8", rest="slow")
 def test_the_hogs_line_gets_the_blame(lab, python):
     assert_the_hog_is_blamed(*record(lab, python, "starve", "gil-blame"))
 
 
+@pytest.mark.slow
 @pytest.mark.pythons("3.12")
 def test_a_holder_that_sleeps_gets_the_blame(lab, python):
     stacks = record(lab, python, "starve_by_sleeping", "gil-blame")[0].stacks
@@ -44,8 +45,8 @@ def test_gil_mode_leaves_out_work_without_the_gil(lab, python):
     assert holding.stacks.ending_in("digest").total() < cpu.ending_in("digest").total() / 5
 
 
-@pytest.mark.pythons("3.13", *(pytest.param(name, marks=pytest.mark.slow)
-                               for name in ("3.12", "3.14", "3.15")))
+@pytest.mark.slow
+@pytest.mark.pythons("3.12", "3.13", "3.14", "3.15")
 def test_an_interpreter_with_its_own_gil_starves_nobody(lab, python):
     child = lab.start(python, "contention.py", "starve_beside_an_interpreter", 4)
     holders = lab.recorder("-p", child.pid, "--gil")
@@ -64,7 +65,7 @@ def test_a_free_threaded_process_is_said_to_have_no_gil(lab, python, mode):
     assert not recording.stacks.through("hog")
 
 
-@pytest.mark.pythons("3.12", "3.14t", rest="slow")
+@pytest.mark.pythons("3.12", rest="slow")
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
 def test_collections_have_their_share(lab, python, mode):
     recording, truth = record(lab, python, "collect", mode, seconds=1, env=None)

@@ -12,13 +12,13 @@ from support.waits import assert_blocked_throughout, assert_kinds_agree, seconds
 WALL = ("--mode", "wall")
 
 
-@pytest.mark.pythons("2.7", "3.14", rest="slow")
+@pytest.mark.pythons("3.14", rest="slow")
 def test_each_kind_of_wait_has_its_time(lab, python):
     recording, truth = lab.profile(python, "waits.py", "kinds", 0.3, lab.folder, flags=WALL)
     assert_kinds_agree(recording, truth["ledger"])
 
 
-@pytest.mark.pythons("3.10", "3.14t", rest="slow")
+@pytest.mark.pythons("2.7", rest="slow")
 def test_threads_that_never_wake_are_counted(lab, python):
     recording, _ = lab.profile(python, "waits.py", "blocked", 1.5, flags=WALL)
     assert_blocked_throughout(recording)
