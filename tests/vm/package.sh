@@ -34,7 +34,11 @@ mount --bind /run/usr /usr
 mount --bind /run/etc /etc
 mount -t tmpfs -o mode=755 tmpfs /var
 mount -t tmpfs -o mode=755 tmpfs /home
-mkdir -p /var/lib/dpkg /var/log /var/tmp
+mkdir -p /var/lib/dpkg/info /var/log /var/tmp
+# Some package must own the common folders, or a purge would remove them.
+printf '%s\n' 'Package: base-files' 'Status: install ok installed' 'Version: 1' \
+    'Architecture: all' >/var/lib/dpkg/status
+printf '%s\n' /. /etc /usr /usr/bin /usr/lib /usr/share >/var/lib/dpkg/info/base-files.list
 
 # await COMMAND...
 await() {
@@ -53,7 +57,7 @@ launcher=$!
 await test -S /run/systemd/private
 inside systemctl start systemd-journald
 
-# dpkg's database is empty, although the libraries are there.
+# dpkg's database lacks the libraries, although they are there.
 inside dpkg --force-depends --install "$package" 2>/dev/null
 test "$(inside systemctl is-active pyspybpf)" = inactive
 test "$(inside systemctl is-enabled pyspybpf)" = disabled
