@@ -38,7 +38,8 @@ mkdir -p /var/lib/dpkg/info /var/log /var/tmp
 # Some package must own the common folders, or a purge would remove them.
 printf '%s\n' 'Package: base-files' 'Status: install ok installed' 'Version: 1' \
     'Architecture: all' >/var/lib/dpkg/status
-printf '%s\n' /. /etc /usr /usr/bin /usr/lib /usr/share >/var/lib/dpkg/info/base-files.list
+printf '%s\n' /. /etc /etc/passwd /usr /usr/bin /usr/lib /usr/share \
+    >/var/lib/dpkg/info/base-files.list
 
 # await COMMAND...
 await() {
