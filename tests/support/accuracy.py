@@ -55,6 +55,8 @@ class Oracle:
 
     def allows(self, stack):
         """A stack that admits to a gap must still be right in what it does show."""
+        if stack[-1].name == "[gc]":  # no frame, so the trace cannot list it
+            stack = stack[:-1]
         known = self.stacks if is_whole(stack) else self.pieces
         return all(piece in known for piece in _pieces(stack))
 
