@@ -207,6 +207,8 @@ static int compare_ticks(const void *left, const void *right)
 /* Each CPU has its own timer, so a thread that moves can get two ticks within one period. */
 static void join_ticks(struct slice *slice)
 {
+    const struct profile_header *header = profile_get_header(slice->profile);
+    uint64_t closing_ns = header->start_unix_ns + header->duration_ns;
     for (size_t i = 0; i < slice->tick_count; i++) {
         struct slice_tick *tick = &slice->ticks[i], *next = tick + 1;
         struct slice_thread *thread = &slice->threads[tick->thread];
@@ -216,6 +218,9 @@ static void join_ticks(struct slice *slice)
         thread->labels = profile_get_sample(slice->profile, tick->sample)->labels;
         if (tick->unix_ns == 0)
             continue;
+        /* What follows the profile's end belongs to the next window, whose ticks may come early. */
+        if (tick->unix_ns < closing_ns && tick->end_ns - closing_ns < slice->period_ns)
+            tick->end_ns = closing_ns;
         if (i + 1 < slice->tick_count && next->thread == tick->thread &&
             (next->unix_ns < tick->end_ns || next->unix_ns - tick->end_ns <= slice->period_ns / 2))
             tick->end_ns = next->unix_ns;
