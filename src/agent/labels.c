@@ -8,8 +8,6 @@
 #include "profile/reader.h"
 #include "profile/timeline.h"
 
-#define DROPPED UINT32_MAX
-
 /* New texts and sets are interned in the profile itself, whose old ids stay valid. */
 struct agent_labels {
     struct profile *profile;
@@ -68,22 +66,6 @@ static int copy_sample(struct profile_copy *copy, const struct profile_sample *s
     return result < 0 ? result : profile_find_sample(copy->to, (uint32_t)stack, (uint32_t)labels);
 }
 
-static void copy_ticks(const struct profile *from, const uint32_t *copies, struct profile *to)
-{
-    const struct profile_timeline *source = profile_get_timeline(from);
-    struct profile_timeline *timeline = profile_timeline(to);
-
-    timeline->limit = source->limit;
-    timeline->dropped = source->dropped;
-    for (size_t i = 0; i < source->count; i++) {
-        struct profile_tick tick = source->ticks[i];
-
-        tick.sample = copies[tick.sample];
-        if (tick.sample != DROPPED)
-            profile_timeline_add(timeline, &tick);
-    }
-}
-
 /* A copy, so that no name from a dropped sample stays behind in the tables. */
 static int rebuild(struct profile **profile, const uint32_t *sets)
 {
@@ -100,13 +82,13 @@ static int rebuild(struct profile **profile, const uint32_t *sets)
     for (uint32_t id = 0; result >= 0 && id < count; id++) {
         const struct profile_sample *sample = profile_get_sample(*profile, id);
 
-        copies[id] = DROPPED;
-        if (sets[sample->labels] != DROPPED)
+        copies[id] = PROFILE_LEFT_OUT;
+        if (sets[sample->labels] != PROFILE_LEFT_OUT)
             copies[id] = (uint32_t)(result = copy_sample(&copy, sample, sets[sample->labels]));
     }
     if (result < 0)
         return result;
-    copy_ticks(*profile, copies, next);
+    profile_timeline_copy(*profile, copies, next);
     profile_free(*profile);
     *profile = take_ptr(next);
     return 0;
@@ -133,7 +115,7 @@ int agent_relabel(struct profile **profile, bool (*change)(void *context, struct
             labels.result = profile_intern_labels(*profile, labels.items, labels.count);
         if (labels.result < 0)
             return labels.result;
-        sets[id] = kept ? (uint32_t)labels.result : DROPPED;
+        sets[id] = kept ? (uint32_t)labels.result : PROFILE_LEFT_OUT;
         changed |= sets[id] != id;
     }
     return changed ? rebuild(profile, sets) : 0;

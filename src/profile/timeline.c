@@ -17,3 +17,19 @@ void profile_timeline_add(struct profile_timeline *timeline, const struct profil
         timeline->dropped += tick->count;
     }
 }
+
+void profile_timeline_copy(const struct profile *from, const uint32_t *copies, struct profile *to)
+{
+    const struct profile_timeline *source = profile_get_timeline(from);
+    struct profile_timeline *timeline = profile_timeline(to);
+
+    timeline->limit = source->limit;
+    timeline->dropped = source->dropped;
+    for (size_t i = 0; i < source->count; i++) {
+        struct profile_tick tick = source->ticks[i];
+
+        tick.sample = copies[tick.sample];
+        if (tick.sample != PROFILE_LEFT_OUT)
+            profile_timeline_add(timeline, &tick);
+    }
+}

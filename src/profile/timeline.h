@@ -38,3 +38,8 @@ int profile_find_sample(const struct profile *profile, uint32_t stack, uint32_t 
 
 /* Does nothing unless `limit` is set. It adds to no count. */
 void profile_timeline_add(struct profile_timeline *timeline, const struct profile_tick *tick);
+
+#define PROFILE_LEFT_OUT UINT32_MAX
+
+/* `copies` has the id in `to` of each sample of `from`, or PROFILE_LEFT_OUT. */
+void profile_timeline_copy(const struct profile *from, const uint32_t *copies, struct profile *to);

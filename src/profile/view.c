@@ -9,8 +9,6 @@
 #include "profile/reader.h"
 #include "profile/timeline.h"
 
-#define LEFT_OUT UINT32_MAX
-
 static const struct {
     const char *name;
     const char *labels[PROFILE_GROUP_LABELS]; /* values follow the name: [thread 4212 worker-1] */
@@ -185,24 +183,6 @@ static int copy_sample(const struct profile_view *view, struct profile_copy *cop
     return result < 0 ? result : profile_find_sample(copy->to, (uint32_t)stack, (uint32_t)labels);
 }
 
-/* `copies` has the id in `to` of each sample, or LEFT_OUT. */
-static void copy_timeline(const struct profile *from, const uint32_t *copies, struct profile *to)
-{
-    const struct profile_timeline *source = profile_get_timeline(from);
-    struct profile_timeline *timeline = profile_timeline(to);
-
-    timeline->limit = source->limit;
-    timeline->dropped = source->dropped;
-    for (size_t i = 0; i < source->count; i++) {
-        struct profile_tick tick = source->ticks[i];
-
-        if (copies[tick.sample] == LEFT_OUT)
-            continue;
-        tick.sample = copies[tick.sample];
-        profile_timeline_add(timeline, &tick);
-    }
-}
-
 int profile_view_apply(const struct profile_view *view, const struct profile *profile,
                        struct profile **out)
 {
@@ -226,13 +206,13 @@ int profile_view_apply(const struct profile_view *view, const struct profile *pr
 
         if (profile_sample_is_empty(profile, sample) ||
             (view->hide_idle && idle_stack(profile, sample->stack)))
-            copies[id] = LEFT_OUT;
+            copies[id] = PROFILE_LEFT_OUT;
         else
             copies[id] = (uint32_t)(result = copy_sample(view, &copy, sample, &roots));
     }
     if (result < 0)
         return result;
-    copy_timeline(profile, copies, viewed);
+    profile_timeline_copy(profile, copies, viewed);
     *out = take_ptr(viewed);
     return 0;
 }
