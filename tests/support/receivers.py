@@ -209,11 +209,16 @@ def sentry_chunk(request, path="/api/42/envelope/"):
     return payload
 
 
+# Well under the tests' period of 5 ms, so a sample that is sent twice still fails.
+TIMER_JITTER_NS = 2_000_000
+
+
 def sentry_seconds(chunks):
     """The time that the backend would charge to each release."""
     seconds, releases = Counter(), [json.loads(chunk)["release"] for chunk in chunks]
     for release in set(releases):
-        threads = timelines.sentry([it for it, its in zip(chunks, releases) if its == release])
+        threads = timelines.sentry([it for it, its in zip(chunks, releases) if its == release],
+                                   TIMER_JITTER_NS)
         seconds[release] = sum(span.end - span.start for spans in threads.values()
                                for span in spans if span.stack) / 1e9
     return seconds

@@ -103,16 +103,21 @@ def _check_relay_rules(line):
     return chunk
 
 
-def sentry(lines):
-    """By the thread's id, with a sample lasting until its thread's next, as the backend has it."""
+def sentry(lines, jitter_ns=0):
+    """By the thread's id, with a sample lasting until its thread's next, as the backend has it.
+
+    A tick may come `jitter_ns` before the end that an earlier chunk gave to the tick before it.
+    """
     chunks = [_check_relay_rules(line) for line in lines]
     assert len({chunk["profiler_id"] for chunk in chunks}) == 1
     assert len({chunk["chunk_id"] for chunk in chunks}) == len(chunks)
     threads = defaultdict(list)
     for profile in (chunk["profile"] for chunk in chunks):
-        last = {}
+        last, ends = {}, {thread: spans[-1].end for thread, spans in threads.items() if spans}
         for sample in profile["samples"]:
             now, thread = int(sample["timestamp"] * 10**9), sample["thread_id"]
+            if 0 < ends.get(thread, 0) - now <= jitter_ns:
+                now = ends[thread]
             start, stack = last.get(thread, (now, ()))
             extend(threads[thread], start, now, stack)
             frames = reversed(profile["stacks"][sample["stack_id"]])
