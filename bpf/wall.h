@@ -186,10 +186,14 @@ static __always_inline void enter_cpu(struct thread_clock *clock, uint32_t tid,
             clock->woke_ns = now_ns;
         stand_in_keep(tid, now_ns - since_ns);
     } else if (now_ns >= clock->next_ns) {
-        struct wait_facts facts = {0};
+        struct walk *scratch = walk_at(bpf_get_smp_processor_id());
 
-        gather_facts(task, clock, &facts);
-        clock->likeness = clock->woke_ns > since_ns ? activity_of_wait(&facts) : ACTIVITY_RUNNABLE;
+        clock->likeness = ACTIVITY_RUNNABLE;
+        if (scratch && clock->woke_ns > since_ns) {
+            scratch->facts.file_mode = 0;
+            gather_facts(task, clock, &scratch->facts);
+            clock->likeness = activity_of_wait(&scratch->facts);
+        }
         stand_in_take(tid, now_ns - since_ns);
     }
     if (now_ns >= clock->next_ns) {

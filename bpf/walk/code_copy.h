@@ -148,12 +148,12 @@ WALK_INLINE uint64_t first_global(struct walk *walk)
 /* Appends the module's name where it is the first global, as it is in every imported module. */
 WALK_INLINE void copy_module(uint32_t number, struct walk *walk)
 {
-    uint64_t entry[2];
+    uint64_t *entry = walk->code.first_global;
     struct record_part *parts = walk->record.parts;
     uint64_t start = walk->code.data_bytes, address = first_global(walk);
 
     parts[CODE_PART_GLOBAL_KEY] = parts[CODE_PART_GLOBAL_VALUE] = (struct record_part){0};
-    if (address && read_target(entry, sizeof(entry), address)) {
+    if (address && read_target(entry, sizeof(walk->code.first_global), address)) {
         add_part(number, walk, CODE_PART_GLOBAL_KEY, entry[0]);
         if (parts[CODE_PART_GLOBAL_KEY].copied_bytes == 8 &&
             field64(walk->record.data + at_most(start, CODE_MAX_DATA_BYTES), 0) == DUNDER_NAME) {

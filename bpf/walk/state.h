@@ -81,8 +81,9 @@ struct walk_code {
     uint64_t key;
     uint64_t id; /* this and the next are the result */
     uint64_t bytecode;
-    uint64_t hash;       /* of the parts copied so far */
-    uint32_t data_bytes; /* that they take in the record */
+    uint64_t hash;            /* of the parts copied so far */
+    uint64_t first_global[2]; /* key and value; here, as nested calls share 512 bytes of stack */
+    uint32_t data_bytes;      /* that they take in the record */
     uint32_t tlbc_index;
     bool incomplete; /* user space must read a part itself */
 };
@@ -100,6 +101,8 @@ struct walk {
 
     bool watches_gil;
     struct throttle throttle; /* the caller's, for this CPU */
+
+    struct wait_facts facts; /* the same: kept off its stack */
 
     /* Results. */
     uint64_t stack_id;
