@@ -46,6 +46,50 @@ static __always_inline uint64_t advance(struct thread_clock *clock, uint64_t unt
     return instants;
 }
 
+/* Counts the instants of the thread's wait up to `until_ns`. */
+WALK_GLOBAL int count_wait(uint32_t tid, uint32_t activity, uint64_t until_ns)
+{
+    struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &tid);
+    struct count_table *table = current_table();
+
+    if (!clock || !table || until_ns < clock->next_ns)
+        return 0;
+
+    struct count sample = {
+        .stack = clock->stack,
+        .process = clock->process,
+        .thread_id = clock->thread_id,
+        .time_ns = clock->next_ns,
+        .tid = tid,
+        .activity = activity,
+        .flags = clock->flags | (clock->next_ns <= control.drain_ns ? SAMPLE_LATE : 0),
+    };
+
+    sample.weights.wall = advance(clock, until_ns);
+    sample.weights.blame =
+        sample.weights.wall * count_blamers(clock->process, clock->gil, clock->flags);
+    if (sample.stack != LOSS_NONE) /* else it is a thread of C's own, or not yet Python's */
+        count_sample(table, &sample);
+    return 0;
+}
+
+/*
+ * For a thread that is seen to run. Its clock may still show a wait: user space cannot know whether
+ * a thread runs when it adds one, and on a loaded host a switch has been seen to go unreported.
+ */
+static __always_inline void end_unseen_wait(struct thread_clock *clock, uint32_t tid,
+                                            uint64_t now_ns)
+{
+    if (!clock->since_ns)
+        return;
+    if (settings.blame)
+        set_awaits_gil(clock, false);
+    if (!(clock->flags & SAMPLE_NOT_WALKED))
+        count_wait(tid, clock->activity,
+                   clock->woke_ns > clock->since_ns ? clock->woke_ns : now_ns);
+    clock->since_ns = 0;
+}
+
 /* The wall weight of a tick: 1, unless chance has made the thread's ticks too few or too many. */
 static __always_inline uint32_t weigh_tick(uint32_t tid, uint64_t now_ns)
 {
@@ -53,7 +97,7 @@ static __always_inline uint32_t weigh_tick(uint32_t tid, uint64_t now_ns)
 
     if (!clock)
         return 1;
-    clock->since_ns = 0; /* user space cannot know whether a thread runs when it adds its clock */
+    end_unseen_wait(clock, tid, now_ns);
 
     int32_t owed = clock->owed + (int32_t)advance(clock, now_ns);
     int32_t weight = owed > 1 + OWED_SLACK ? owed - OWED_SLACK : owed >= 1 - OWED_SLACK;
@@ -135,6 +179,7 @@ static __always_inline bool should_walk(struct thread_clock *clock, uint64_t now
 static __always_inline void leave_cpu(struct thread_clock *clock, uint32_t tid, bool blocks,
                                       uint64_t now_ns)
 {
+    end_unseen_wait(clock, tid, now_ns);
     clock->owed += advance(clock, now_ns);
     clock->flags = SAMPLE_NOT_WALKED;
     clock->woke_ns = blocks ? 0 : now_ns;
@@ -143,33 +188,6 @@ static __always_inline void leave_cpu(struct thread_clock *clock, uint32_t tid, 
         walk_wait(clock, tid);
     if (settings.blame && blocks)
         note_gil_wait(tid);
-}
-
-/* Counts the instants of the thread's wait up to `until_ns`. */
-WALK_GLOBAL int count_wait(uint32_t tid, uint32_t activity, uint64_t until_ns)
-{
-    struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &tid);
-    struct count_table *table = current_table();
-
-    if (!clock || !table || until_ns < clock->next_ns)
-        return 0;
-
-    struct count sample = {
-        .stack = clock->stack,
-        .process = clock->process,
-        .thread_id = clock->thread_id,
-        .time_ns = clock->next_ns,
-        .tid = tid,
-        .activity = activity,
-        .flags = clock->flags | (clock->next_ns <= control.drain_ns ? SAMPLE_LATE : 0),
-    };
-
-    sample.weights.wall = advance(clock, until_ns);
-    sample.weights.blame =
-        sample.weights.wall * count_blamers(clock->process, clock->gil, clock->flags);
-    if (sample.stack != LOSS_NONE) /* else it is a thread of C's own, or not yet Python's */
-        count_sample(table, &sample);
-    return 0;
 }
 
 static __always_inline void enter_cpu(struct thread_clock *clock, uint32_t tid,
