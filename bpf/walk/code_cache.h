@@ -100,17 +100,18 @@ WALK_INLINE uint64_t code_bytecode(const struct walk *walk)
                         8 * (uint64_t)walk->code.tlbc_index);
 }
 
-/* Gives the copied code its id, and sends it unless a fork or an earlier tick has. */
-WALK_INLINE bool publish_code(uint32_t number, struct walk *walk)
+/* Gives the code its id, and sends it unless a fork or an earlier tick has. */
+WALK_INLINE bool publish_code(uint32_t number, struct walk *walk, uint64_t content)
 {
     struct code_record *record = &walk->record;
 
-    copy_module(number, walk);
-    walk->code.id =
-        hash_add(hash_add(walk->code.hash, walk->target.family), walk->epoch) | 1ULL << 63;
+    uint64_t hash = hash_add(content, find_module(number, walk));
+
+    walk->code.id = hash_add(hash_add(hash, walk->target.family), walk->epoch) | 1ULL << 63;
     if (was_sent(walk->code.id))
         return true;
 
+    copy_parts(number, walk);
     copy_owners(number);
     record->header =
         (struct record_header){RECORD_CODE, walk->epoch, walk->code.id, walk->target.id};
@@ -137,7 +138,7 @@ WALK_INLINE bool name_code(uint32_t number, struct walk *walk, uint64_t content,
     walk->code.id = shared->known.id;
     if (!replaced && shared->known.seal == key + walk->code.id)
         return true;
-    if (!publish_code(number, walk))
+    if (!publish_code(number, walk, content))
         return false;
     shared->known.id = walk->code.id;
     shared->known.seal = key + walk->code.id;
@@ -167,7 +168,7 @@ WALK_GLOBAL int check_code(uint32_t number)
     bool same = cached && slot->stamp == stamp;
 
     if (!same || code_version(walk) == 0) {
-        content = copy_content(number, walk);
+        content = hash_content(number, walk);
         same = same && slot->content == content;
     }
 

@@ -1,61 +1,22 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Copies what names a code object into a record, and hashes it on the way. */
+/* Hashes what names a code object, and copies it into a record. */
 #pragma once
 
 #include "walk/state.h"
+#include "walk/texts.h"
 
-/* Of a longer part, the rest is stood in for by its address. */
-#define MAX_HASHED_BYTES 4096
-#define HASH_BLOCK_BYTES 64
 #define DUNDER_NAME 0x5f5f656d616e5f5f /* "__name__" */
 
-/* Adds the `bytes` at `start` in the record's data to the hash: a multiple of 8, at most a block.
- */
-WALK_GLOBAL int hash_block(uint32_t number, uint64_t start, uint64_t bytes)
-{
-    struct walk *walk = walk_at(number);
-
-    if (!walk)
-        return 0;
-
-    const uint8_t *data = walk->record.data + at_most(start, CODE_MAX_DATA_BYTES);
-    uint64_t hash = walk->code.hash;
-
-    for (uint64_t done = 0; done < HASH_BLOCK_BYTES && done < bytes; done += 8)
-        hash = hash_add(hash, field64(data, done));
-    walk->code.hash = hash;
-    return 0;
-}
-
-/* Fills in what the object's header tells, and returns the address of its data, or 0. */
-WALK_INLINE uint64_t describe_part(struct walk *walk, struct record_part *part, bool is_bytes)
+/* Hashes the first line, name, file name and line table of the record's object. */
+WALK_INLINE uint64_t hash_content(uint32_t number, struct walk *walk)
 {
     const struct layout *layout = &walk->layout;
-    uint64_t header_bytes = is_bytes ? layout->bytes_data : layout->string_ascii_data;
-    uint64_t length, data, width = 1;
+    const uint8_t *object = walk->record.object;
+    uint64_t hash = hash_of(field32(object, layout->code_first_line));
 
-    if (!read_target(walk->header, at_most(header_bytes, LAYOUT_MAX_HEADER_BYTES), part->address))
-        return 0;
-    part->type = field64(walk->header, layout->object_type);
-    if (is_bytes) {
-        length = field64(walk->header, layout->bytes_size);
-        data = part->address + header_bytes;
-    } else {
-        uint32_t state =
-            field32(walk->header, layout->string_state) >> (layout->string_kind_shift & 31);
-        bool compact = state & 8, ascii = state & 16;
-
-        length = field64(walk->header, layout->string_length);
-        width = state & 7;
-        data = part->address + (ascii && compact ? header_bytes : layout->string_data);
-        if (!compact) /* an instance of a subclass of str */
-            data = read_pointer(data);
-    }
-    if (length >= 1 << 28 || width == 0 || width == 3 || width > 4)
-        return 0;
-    part->width = width;
-    part->size_bytes = length * width;
-    return data;
+    hash = hash_add(hash, text_hash(number, walk, field64(object, layout->code_name), false));
+    hash = hash_add(hash, filename_hash(number, walk, field64(object, layout->code_filename)));
+    return hash_add(hash, text_hash(number, walk, field64(object, layout->code_line_table), true));
 }
 
 /* Appends the str or bytes object at `address` to the record, as its part `index`. */
@@ -66,61 +27,42 @@ WALK_GLOBAL int copy_part(uint32_t number, uint64_t index, uint64_t address)
     if (!walk)
         return 0;
 
-    struct record_part *part = &walk->record.parts[at_most(index, CODE_PART_COUNT - 1)];
     bool is_table = index == CODE_PART_LINE_TABLE;
+    uint64_t data = 0;
 
-    *part = (struct record_part){.address = address};
+    walk->part = (struct record_part){0};
+    if (address)
+        data = glimpse_text(walk, address, is_table, 0);
 
-    uint64_t data = describe_part(walk, part, is_table || walk->layout.flags & LAYOUT_BYTE_STRINGS);
     uint64_t start = at_most(walk->code.data_bytes, CODE_MAX_DATA_BYTES - 8);
     uint64_t bytes =
-        at_most(part->size_bytes, is_table ? CODE_MAX_TABLE_BYTES : CODE_MAX_TEXT_BYTES);
+        at_most(walk->part.size_bytes, is_table ? CODE_MAX_TABLE_BYTES : CODE_MAX_TEXT_BYTES);
     uint8_t *out = walk->record.data + start;
 
     __builtin_memset(out + (bytes & ~7), 0, 8);
     if (!data || !read_target(out, bytes, data))
         bytes = 0;
-    part->copied_bytes = bytes;
+    walk->part.copied_bytes = bytes;
+    walk->record.parts[at_most(index, CODE_PART_COUNT - 1)] = walk->part;
     walk->code.data_bytes = start + ((bytes + 7) & ~7);
-    walk->code.hash = hash_add(walk->code.hash, part->size_bytes);
-    if (!data || bytes < part->size_bytes)
+    if (!data || bytes < walk->part.size_bytes)
         walk->code.incomplete = true;
-    if (!data || bytes < part->size_bytes || bytes > MAX_HASHED_BYTES)
-        walk->code.hash = hash_add(hash_add(walk->code.hash, address), walk->target.id);
     return 0;
 }
 
-WALK_GLOBAL int hash_data(uint32_t number, uint64_t start, uint64_t end)
-{
-    for (int i = 0; i < MAX_HASHED_BYTES / HASH_BLOCK_BYTES && start < end; i++) {
-        hash_block(number, start, end - start);
-        start += HASH_BLOCK_BYTES;
-        opaque(start);
-    }
-    return 0;
-}
-
-WALK_INLINE void add_part(uint32_t number, struct walk *walk, uint64_t index, uint64_t address)
-{
-    uint64_t start = walk->code.data_bytes;
-
-    copy_part(number, index, address);
-    hash_data(number, start, walk->code.data_bytes);
-}
-
-/* Copies the name, file name and line table of the record's object, and returns their hash. */
-WALK_INLINE uint64_t copy_content(uint32_t number, struct walk *walk)
+/* Fills the record's parts. find_module() has run. */
+WALK_INLINE void copy_parts(uint32_t number, struct walk *walk)
 {
     const struct layout *layout = &walk->layout;
     const uint8_t *object = walk->record.object;
 
     walk->code.data_bytes = 0;
     walk->code.incomplete = false;
-    walk->code.hash = hash_of(field32(object, layout->code_first_line));
-    add_part(number, walk, CODE_PART_NAME, field64(object, layout->code_name));
-    add_part(number, walk, CODE_PART_FILENAME, field64(object, layout->code_filename));
-    add_part(number, walk, CODE_PART_LINE_TABLE, field64(object, layout->code_line_table));
-    return walk->code.hash;
+    copy_part(number, CODE_PART_NAME, field64(object, layout->code_name));
+    copy_part(number, CODE_PART_FILENAME, field64(object, layout->code_filename));
+    copy_part(number, CODE_PART_LINE_TABLE, field64(object, layout->code_line_table));
+    copy_part(number, CODE_PART_GLOBAL_KEY, walk->code.first_global[0]);
+    copy_part(number, CODE_PART_GLOBAL_VALUE, walk->code.first_global[1]);
 }
 
 /* The address of the key in the first entry of the frame's globals, which the value follows. */
@@ -145,23 +87,23 @@ WALK_INLINE uint64_t first_global(struct walk *walk)
            (walk->header[(uint8_t)layout->keys_kind] ? 0 : 8);
 }
 
-/* Appends the module's name where it is the first global, as it is in every imported module. */
-WALK_INLINE void copy_module(uint32_t number, struct walk *walk)
+/* Finds the module's name where it is the first global, as in every imported module. Returns a hash
+ * of it. */
+WALK_INLINE uint64_t find_module(uint32_t number, struct walk *walk)
 {
     uint64_t *entry = walk->code.first_global;
-    struct record_part *parts = walk->record.parts;
-    uint64_t start = walk->code.data_bytes, address = first_global(walk);
+    uint64_t address = first_global(walk);
 
-    parts[CODE_PART_GLOBAL_KEY] = parts[CODE_PART_GLOBAL_VALUE] = (struct record_part){0};
-    if (address && read_target(entry, sizeof(walk->code.first_global), address)) {
-        add_part(number, walk, CODE_PART_GLOBAL_KEY, entry[0]);
-        if (parts[CODE_PART_GLOBAL_KEY].copied_bytes == 8 &&
-            field64(walk->record.data + at_most(start, CODE_MAX_DATA_BYTES), 0) == DUNDER_NAME) {
-            add_part(number, walk, CODE_PART_GLOBAL_VALUE, entry[1]);
-            return;
-        }
-    }
-    walk->code.incomplete = true;
+    entry[0] = entry[1] = 0;
+    if (!address || !read_target(entry, sizeof(walk->code.first_global), address))
+        return 0;
+
+    uint64_t hash = text_hash(number, walk, entry[0], false);
+
+    if (hash == hash_add(hash_add(hash_of(8), DUNDER_NAME), 0))
+        return text_hash(number, walk, entry[1], false);
+    entry[1] = 0;
+    return hash;
 }
 
 /* Before 3.11, notes what may be `self` or `cls`. An argument that a closure uses is in a cell. */

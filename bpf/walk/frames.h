@@ -5,7 +5,6 @@
 #include "walk/code_cache.h"
 #include "walk/state.h"
 
-#define PAGE_BYTES 4096
 #define OWNER_THREAD 0
 #define OWNER_FIRST_SHIM 3
 /* Each Python frame may come with a shim, and the root end has up to two more. */

@@ -5,7 +5,7 @@
  * The walkers compile for BPF and for the host. On Linux 5.10 a loop reaches 1,024 frames only if
  * its body is a global function, which the verifier checks once and which takes only scalars. So
  * each step takes the number of a struct walk, and all that a loop carries lies in that struct.
- * Calls may nest eight deep, which the way to hash_block() reaches.
+ * Calls may nest eight deep, which the way to hash_words() reaches.
  */
 #pragma once
 
@@ -30,6 +30,9 @@
 /* Hides what the compiler knows of a value, so that it keeps a bound that the verifier needs. */
 #define opaque(variable) __asm__ volatile("" : "+r"(variable))
 
+#define PAGE_BYTES 4096
+#define MAX_HASHED_BYTES 4096 /* of one name or line table */
+#define KNOWN_FILENAMES 32
 #define WINDOW_BYTES 16384 /* the usual size of a data-stack chunk */
 #define FIELD_REACH 264    /* how far a field at an 8-bit offset can end */
 
@@ -81,11 +84,18 @@ struct walk_code {
     uint64_t key;
     uint64_t id; /* this and the next are the result */
     uint64_t bytecode;
-    uint64_t hash;            /* of the parts copied so far */
+
     uint64_t first_global[2]; /* key and value; here, as nested calls share 512 bytes of stack */
-    uint32_t data_bytes;      /* that they take in the record */
+    uint32_t data_bytes;      /* that its parts take in the record */
     uint32_t tlbc_index;
     bool incomplete; /* user space must read a part itself */
+};
+
+/* Holds during one walk. */
+struct known_filename {
+    uint64_t address;
+    uint64_t serial;
+    uint64_t hash;
 };
 
 struct walk {
@@ -136,9 +146,15 @@ struct walk {
     uint64_t window_start;
     uint64_t window_reach; /* frames that start less than this far into the window lie within it */
     struct walk_code code;
+    uint64_t serial;         /* counts the walks */
+    struct record_part part; /* the str or bytes object in `text` */
+    uint64_t text_bytes;
+    uint64_t text_hash;
+    struct known_filename filenames[KNOWN_FILENAMES];
 
     uint8_t thread[512 + 16];
     uint8_t header[FIELD_REACH];
+    uint8_t text[MAX_HASHED_BYTES + 2 * FIELD_REACH];
     struct stack_record stack;
     uint8_t window[WINDOW_BYTES + FIELD_REACH]; /* its tail takes frames that lie elsewhere */
     struct code_record record;

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Finds the contents of a str or bytes object, and hashes them in as few reads as can be. */
+#pragma once
+
+#include "walk/state.h"
+
+/* Most names and line tables end within this many bytes of their object's start. */
+#define GLIMPSE_BYTES 192
+
+/* Fills in what the object's header tells, and returns the address of its data, or 0. */
+WALK_INLINE uint64_t describe_text(const struct layout *layout, const uint8_t *header,
+                                   struct record_part *part, bool is_bytes)
+{
+    uint64_t length, data, width = 1;
+
+    part->type = field64(header, layout->object_type);
+    if (is_bytes) {
+        length = field64(header, layout->bytes_size);
+        data = part->address + layout->bytes_data;
+    } else {
+        uint32_t state = field32(header, layout->string_state) >> (layout->string_kind_shift & 31);
+        bool compact = state & 8, ascii = state & 16;
+
+        length = field64(header, layout->string_length);
+        width = state & 7;
+        data = part->address + (ascii && compact ? layout->string_ascii_data : layout->string_data);
+        if (!compact) /* an instance of a subclass of str */
+            data = read_pointer(data);
+    }
+    if (length >= 1 << 28 || width == 0 || width == 3 || width > 4)
+        return 0;
+    part->width = width;
+    part->size_bytes = length * width;
+    return data;
+}
+
+/*
+ * Reads the object's header into `walk->text`, with what follows it up to `reach_bytes`, and
+ * describes it in `walk->part`. Sets `walk->text_bytes`, and returns where its data lies, or 0.
+ */
+WALK_INLINE uint64_t glimpse_text(struct walk *walk, uint64_t address, bool is_table,
+                                  uint64_t reach_bytes)
+{
+    const struct layout *layout = &walk->layout;
+    bool is_bytes = is_table || layout->flags & LAYOUT_BYTE_STRINGS;
+    uint64_t header_bytes = is_bytes ? layout->bytes_data : layout->string_ascii_data;
+    /* The next page may not be there. */
+    uint64_t bytes = at_most(PAGE_BYTES - address % PAGE_BYTES, reach_bytes);
+
+    walk->part = (struct record_part){.address = address};
+    walk->text_bytes = bytes = at_most(bytes > header_bytes ? bytes : header_bytes, GLIMPSE_BYTES);
+    if (!read_target(walk->text, bytes, address))
+        return 0;
+    return describe_text(layout, walk->text, &walk->part, is_bytes);
+}
+
+/* Adds the `bytes` at `start` in `walk->text` to `walk->text_hash`. */
+WALK_GLOBAL int hash_words(uint32_t number, uint64_t start, uint64_t bytes)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return 0;
+
+    uint8_t *data = walk->text + at_most(start, GLIMPSE_BYTES);
+    uint64_t hash = walk->text_hash;
+
+    bytes = at_most(bytes, MAX_HASHED_BYTES);
+    __builtin_memset(data + bytes, 0, 16);
+    for (uint64_t done = 0; done < MAX_HASHED_BYTES && done < bytes; done += 16) {
+        hash = hash_add(hash_add(hash, field64(data + done, 0)), field64(data + done, 8));
+        opaque(bytes);
+    }
+    walk->text_hash = hash;
+    return 0;
+}
+
+/* Sets `walk->text_hash`. What cannot be read, or is too long, is stood in for by its address. */
+WALK_GLOBAL int hash_text(uint32_t number, uint64_t address, uint32_t is_table)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return 0;
+
+    uint64_t data = glimpse_text(walk, address, is_table, GLIMPSE_BYTES);
+    uint64_t bytes = at_most(walk->part.size_bytes, MAX_HASHED_BYTES), start = data - address;
+
+    if (data && (start > GLIMPSE_BYTES || start + bytes > walk->text_bytes)) {
+        start = 0;
+        if (!read_target(walk->text, bytes, data))
+            data = 0;
+    }
+    walk->text_hash = hash_of(walk->part.size_bytes);
+    if (!data || bytes < walk->part.size_bytes)
+        walk->text_hash = hash_add(hash_add(walk->text_hash, address), walk->target.id);
+    if (data)
+        hash_words(number, start, bytes);
+    return 0;
+}
+
+WALK_INLINE uint64_t text_hash(uint32_t number, struct walk *walk, uint64_t address, bool is_table)
+{
+    hash_text(number, address, is_table);
+    return walk->text_hash;
+}
+
+/* The same for a file's name, which many frames of a stack share, and which a walk reads once. */
+WALK_INLINE uint64_t filename_hash(uint32_t number, struct walk *walk, uint64_t address)
+{
+    struct known_filename *known = &walk->filenames[hash_of(address) % KNOWN_FILENAMES];
+
+    if (known->address != address || known->serial != walk->serial) {
+        known->hash = text_hash(number, walk, address, false);
+        known->address = address;
+        known->serial = walk->serial;
+    }
+    return known->hash;
+}
