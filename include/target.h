@@ -24,7 +24,7 @@ enum target_flag {
  */
 struct target {
     uint64_t id;     /* one program in one process: new at fork and at exec */
-    uint64_t family; /* the id that the last exec gave, which forks share */
+    uint64_t family; /* shared with its forks; those of a family give equal code one id */
     uint64_t interpreters;
     uint64_t code_type;
     uint8_t state;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -89,6 +90,21 @@ static void warn_unsupported(struct tracker *tracker, const struct tracked *proc
         log_warning("skipping process %d and others of its build: %s", pid, obstacle);
 }
 
+/*
+ * Workers that were forked before we started would each have their code and stacks sent. Those of
+ * one service, build and folder give equal code equal names, and so can share ids as forks do.
+ */
+static uint64_t family_of(const struct tracked *process)
+{
+    const char *texts[] = {process->info.service, process->info.directory,
+                           process->info.container_id};
+    uint64_t family = (uintptr_t)process->runtime.build;
+
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        family = XXH3_64bits_withSeed(texts[i], texts[i] ? strlen(texts[i]) : 0, family);
+    return family;
+}
+
 /* Fills in the target from a finished examination. */
 static void judge(struct tracker *tracker, const struct tracked *process, struct target *target)
 {
@@ -118,6 +134,8 @@ static void judge(struct tracker *tracker, const struct tracked *process, struct
     }
     target->state = TARGET_PYTHON;
     target->layout = (uint8_t)layout;
+    if (process->state != TARGET_PYTHON && process->program.data_start == 0)
+        target->family = family_of(process); /* we did not see it start */
     target->interpreters = runtime->interpreters;
     target->code_type = runtime->code_type;
 }

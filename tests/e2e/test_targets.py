@@ -27,6 +27,16 @@ def test_pids_leave_other_processes_out(lab, python):
     assert pids(recording) == {first.pid, second.pid}
 
 
+def test_running_workers_of_a_service_share_their_code(lab, python):
+    workers = [lab.start(python, "spin.py", 0.1) for _ in range(4)]
+    recorder = lab.recorder(*(f"--pid={worker.pid}" for worker in workers))
+    truths = [worker.turn() for worker in workers]
+    recording = recorder.stop()
+    assert_found(recording, *truths)
+    functions = {frame[:2] for stack in recording.stacks for frame in stack if frame.file}
+    assert recording.stats["codes_sent"] <= len(functions) + 2
+
+
 def test_a_plain_pid_leaves_its_children_out(lab, python):
     parent = lab.start(python, "lives.py", "fork")
     recording, report = lab.record(parent)
