@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "python/threads.h"
 
-/* Between two jobs a process rests this many times the CPU time that the last one took. */
-#define REST_FACTOR 100
 #define MAX_REST_NS NS_PER_SECOND
 /* A thread may be sampled before `threading` lists it, and may be renamed at any time. */
 #define SECOND_LOOKUP_NS (2 * NS_PER_MS)
@@ -30,11 +28,11 @@ struct lookup {
 static void run_lookup(struct pool_job *job)
 {
     struct lookup *lookup = (struct lookup *)job;
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start_ns = pace_cpu_ns();
 
     python_thread_names(&lookup->runtime, (pid_t)target_id_pid(lookup->process), &lookup->hint,
                         lookup->threads, lookup->count);
-    lookup->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    lookup->cost_ns = pace_cpu_ns() - start_ns;
 }
 
 /* A thread that has ended is no longer listed, and keeps the name it had. */
@@ -56,11 +54,10 @@ static void apply_name(struct thread *thread, char **name, uint64_t now_ns)
 
 static void apply_lookup(struct lookup *lookup, struct thread_set *threads)
 {
-    uint64_t now_ns = clock_now_ns(), rest_ns = REST_FACTOR * lookup->cost_ns;
+    uint64_t now_ns = clock_now_ns();
 
-    threads->looking = false;
+    pace_rest(&threads->lookups, lookup->cost_ns, MAX_REST_NS);
     threads->hint = lookup->hint;
-    threads->next_lookup_ns = now_ns + (rest_ns < MAX_REST_NS ? rest_ns : MAX_REST_NS);
     for (size_t i = 0; i < lookup->count; i++) {
         struct python_thread_name *found = &lookup->threads[i];
         struct thread *thread = idmap_pointer(&threads->by_tid, (uint64_t)found->tid);
@@ -70,7 +67,7 @@ static void apply_lookup(struct lookup *lookup, struct thread_set *threads)
     }
     idmap_for_each(entry, &threads->by_tid) {
         if (((const struct thread *)entry->pointer)->wanted)
-            schedule_set(&lookup->namer->lookups, lookup->process, threads->next_lookup_ns);
+            schedule_set(&lookup->namer->lookups, lookup->process, threads->lookups.next_ns);
     }
 }
 
@@ -90,7 +87,8 @@ static void start_lookup(void *context, uint64_t id)
     struct namer *namer = context;
     struct tracked *process = tracker_find(namer->tracker, id);
 
-    if (!process || process->ended || process->state != TARGET_PYTHON || process->threads.looking)
+    if (!process || process->ended || process->state != TARGET_PYTHON ||
+        process->threads.lookups.busy)
         return;
 
     struct thread_set *threads = &process->threads;
@@ -113,7 +111,7 @@ static void start_lookup(void *context, uint64_t id)
             lookup->threads[lookup->count++] = (struct python_thread_name){
                 .thread_id = thread->thread_id, .tid = (pid_t)entry->id};
     }
-    threads->looking = true;
+    threads->lookups.busy = true;
     pool_submit(namer->tracker->pool, &lookup->job, false);
 }
 
@@ -123,12 +121,12 @@ bool namer_request(struct namer *namer, struct tracked *process, struct thread *
     struct thread_set *threads = &process->threads;
 
     if (!thread->thread_id || process->state != TARGET_PYTHON ||
-        (process->ended && !threads->looking))
+        (process->ended && !threads->lookups.busy))
         return false;
     if (!thread->wanted && now_ns >= thread->next_lookup_ns) {
         thread->wanted = true;
         schedule_set(&namer->lookups, process->id,
-                     threads->next_lookup_ns > now_ns ? threads->next_lookup_ns : now_ns);
+                     threads->lookups.next_ns > now_ns ? threads->lookups.next_ns : now_ns);
     }
     return !thread->name && thread->lookups < 2;
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/idmap.h"
+#include "capture/pace.h"
 
 /* A wait whose stack user space reads. */
 struct read_wait {
@@ -36,10 +37,8 @@ struct thread {
 struct thread_set {
     struct idmap by_tid;
     uint64_t hint; /* for python_thread_names() */
-    uint64_t next_lookup_ns;
-    bool looking;
-    uint64_t next_reading_ns; /* of its waits */
-    bool reading;
+    struct pace lookups;
+    struct pace readings; /* of its waits */
 };
 
 static inline void thread_forget_labels(struct thread *thread)

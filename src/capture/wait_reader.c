@@ -8,8 +8,6 @@
 #include "python/snapshot.h"
 #include "sampler/calls.h"
 
-/* Between two readings a process rests this many times the CPU time that the last one took. */
-#define REST_FACTOR 100
 #define MAX_REST_NS (5 * NS_PER_SECOND)
 
 struct reading {
@@ -59,7 +57,7 @@ static void run_reading(struct pool_job *job)
 {
     struct reading *reading = (struct reading *)job;
     struct python_snapshot *snapshot = &reading->snapshot;
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start_ns = pace_cpu_ns();
     struct python_snapshot_request request = {
         .runtime = &reading->runtime,
         .pid = (pid_t)target_id_pid(reading->process),
@@ -73,7 +71,7 @@ static void run_reading(struct pool_job *job)
         reading->error = -ENOMEM;
     for (size_t i = 0; reading->error == 0 && i < snapshot->thread_count; i++)
         reading->activities[i] = activity_of(&snapshot->threads[i]);
-    reading->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    reading->cost_ns = pace_cpu_ns() - start_ns;
 }
 
 /* Returns whether the wait that was asked for before the reading began has lasted through it. */
@@ -107,11 +105,9 @@ static void apply_thread(struct reading *reading, struct thread_set *threads, si
 
 static void apply_reading(struct reading *reading, struct thread_set *threads)
 {
-    uint64_t rest_ns = REST_FACTOR * reading->cost_ns;
     bool whole = reading->error == 0 && !(reading->snapshot.gaps & (GAP_THREADS | GAP_TIME));
 
-    threads->reading = false;
-    threads->next_reading_ns = clock_now_ns() + (rest_ns < MAX_REST_NS ? rest_ns : MAX_REST_NS);
+    pace_rest(&threads->readings, reading->cost_ns, MAX_REST_NS);
     for (size_t i = 0; reading->error == 0 && i < reading->snapshot.thread_count; i++)
         apply_thread(reading, threads, i);
     /* The others are not Python's threads, unless the reading failed. */
@@ -124,7 +120,7 @@ static void apply_reading(struct reading *reading, struct thread_set *threads)
         }
         if (thread->wait.wanted)
             schedule_set(&reading->reader->readings, reading->process,
-                         reading->reader->hurried ? 1 : threads->next_reading_ns);
+                         reading->reader->hurried ? 1 : threads->readings.next_ns);
     }
 }
 
@@ -146,7 +142,8 @@ static void start_reading(void *context, uint64_t id)
     struct wait_reader *reader = context;
     struct tracked *process = tracker_find(reader->tracker, id);
 
-    if (!process || process->ended || process->state != TARGET_PYTHON || process->threads.reading)
+    if (!process || process->ended || process->state != TARGET_PYTHON ||
+        process->threads.readings.busy)
         return;
 
     struct reading *reading = malloc(sizeof(*reading));
@@ -166,7 +163,7 @@ static void start_reading(void *context, uint64_t id)
         wait->reading = wait->wanted;
         wait->wanted = false;
     }
-    process->threads.reading = true;
+    process->threads.readings.busy = true;
     reader->running++;
     pool_submit(reader->tracker->pool, &reading->job, false);
 }
@@ -174,7 +171,7 @@ static void start_reading(void *context, uint64_t id)
 void wait_reader_request(struct wait_reader *reader, struct tracked *process, struct thread *thread,
                          const struct thread_clock *clock)
 {
-    uint64_t due_ns = reader->hurried ? 0 : process->threads.next_reading_ns;
+    uint64_t due_ns = reader->hurried ? 0 : process->threads.readings.next_ns;
 
     if (thread->wait.reading && thread->wait.since_ns == clock->since_ns)
         return;
