@@ -72,30 +72,19 @@ static __always_inline bool prepare_walk(struct walk *walk, const struct target 
     return true;
 }
 
-/* Writes back and reports what a walk found. A function of its own keeps its events off the stack
- * of the walk, whose nested calls may take 512 bytes in all. */
-WALK_GLOBAL int conclude_walk(uint32_t cpu)
+/* A function of its own keeps the events off the stack of the walk, which has 512 bytes in all. */
+WALK_GLOBAL int report_walk(uint32_t cpu)
 {
     struct walk *walk = walk_at(cpu);
-    uint32_t pid = walk ? target_id_pid(walk->target.id) : 0;
-    struct target *target = bpf_map_lookup_elem(&targets, &pid);
 
     if (!walk)
         return 0;
-    opaque(target);
+
+    uint32_t pid = target_id_pid(walk->target.id);
+    struct target *target = bpf_map_lookup_elem(&targets, &pid);
+
     if (!target)
         return 0;
-    target->depth = walk->target.depth;
-    target->scan_debt = walk->target.scan_debt;
-    if (walk->leaf_state)
-        target->collector = walk->target.collector;
-    if (walk->wary && is_wary(&walk->target))
-        target->wary_until = walk->target.wary_until;
-
-    /* A program that has only begun has not yet touched the page with its list of interpreters. */
-    if (walk->stack_id == LOSS_UNREADABLE &&
-        ((walk->no_interpreter && target->depth == 0) || task_is_leaving(task_current())))
-        walk->stack_id = LOSS_NONE;
     /* Another copy of libpython may be the one that runs. */
     if (walk->no_interpreter && target->ticks > START_UP_TICKS)
         request_look(target);
@@ -108,8 +97,25 @@ WALK_GLOBAL int conclude_walk(uint32_t cpu)
     return 0;
 }
 
+static __always_inline void conclude_walk(uint32_t cpu, struct walk *walk, struct target *target)
+{
+    target->depth = walk->target.depth;
+    target->scan_debt = walk->target.scan_debt;
+    if (walk->leaf_state)
+        target->collector = walk->target.collector;
+    if (walk->wary && is_wary(&walk->target))
+        target->wary_until = walk->target.wary_until;
+
+    /* A program that has only begun has not yet touched the page with its list of interpreters. */
+    if (walk->stack_id == LOSS_UNREADABLE &&
+        ((walk->no_interpreter && target->depth == 0) || task_is_leaving(task_current())))
+        walk->stack_id = LOSS_NONE;
+    if (walk->no_interpreter || walk->new_thread)
+        report_walk(cpu);
+}
+
 /* Walks the running thread's stack. Returns NULL if it could not begin. */
-static __always_inline const struct walk *sample_python(const struct target *target, uint32_t tid)
+static __always_inline const struct walk *sample_python(struct target *target, uint32_t tid)
 {
     uint32_t cpu = bpf_get_smp_processor_id();
     struct walk *walk = walk_at(cpu);
@@ -118,6 +124,6 @@ static __always_inline const struct walk *sample_python(const struct target *tar
         return NULL;
     walk_stack(cpu, walk);
     walk->flags = judge_activity(cpu);
-    conclude_walk(cpu);
+    conclude_walk(cpu, walk, target);
     return walk;
 }

@@ -85,6 +85,15 @@ static __always_inline uint32_t trusted_task_tid(const struct task_struct *task)
     return control.pid_level == 0 ? (uint32_t)task->pid : task_tid(task);
 }
 
+/* As a number, which is all that a global function can be given. */
+static __always_inline uint64_t address_of(const struct task_struct *task)
+{
+    uint64_t address;
+
+    bpf_probe_read_kernel(&address, sizeof(address), &task);
+    return address;
+}
+
 static __always_inline bool trusted_task_is_runnable(const struct task_struct *task)
 {
     if (bpf_core_field_exists(task->__state))

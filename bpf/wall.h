@@ -73,20 +73,61 @@ WALK_GLOBAL int count_wait(uint32_t tid, uint32_t activity, uint64_t until_ns)
     return 0;
 }
 
+/* Counts the wait of a thread that has run since `now_ns`. `task` is its address. */
+WALK_GLOBAL int settle_wait(uint32_t tid, uint64_t task, uint64_t now_ns)
+{
+    struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &tid);
+
+    if (!clock)
+        return 0;
+    if (!(clock->flags & SAMPLE_NOT_WALKED)) {
+        if (!clock->woke_ns) /* it did block, even if its waking was not seen */
+            clock->woke_ns = now_ns;
+        stand_in_keep(tid, now_ns - clock->since_ns);
+    } else {
+        struct walk *scratch = walk_at(bpf_get_smp_processor_id());
+
+        clock->likeness = ACTIVITY_RUNNABLE;
+        if (scratch && clock->woke_ns > clock->since_ns) {
+            scratch->facts.file_mode = 0;
+            gather_facts((const struct task_struct *)task, clock, &scratch->facts);
+            clock->likeness = activity_of_wait(&scratch->facts);
+        }
+        stand_in_take(tid, now_ns - clock->since_ns);
+    }
+    if (now_ns >= clock->next_ns) {
+        count_wait(tid, clock->activity, clock->woke_ns);
+        count_wait(tid, ACTIVITY_RUNNABLE, now_ns);
+    }
+    return 0;
+}
+
+static __always_inline void end_wait(struct thread_clock *clock, uint32_t tid,
+                                     const struct task_struct *task, uint64_t now_ns)
+{
+    if (settings.blame)
+        set_awaits_gil(clock, false);
+    if (!(clock->flags & SAMPLE_NOT_WALKED) || now_ns >= clock->next_ns)
+        settle_wait(tid, address_of(task), now_ns);
+    clock->since_ns = 0;
+}
+
 /*
  * For a thread that is seen to run. Its clock may still show a wait: user space cannot know whether
- * a thread runs when it adds one, and on a loaded host a switch has been seen to go unreported.
+ * a thread runs when it adds one, and some kernels leave a few switches unreported.
  */
 static __always_inline void end_unseen_wait(struct thread_clock *clock, uint32_t tid,
                                             uint64_t now_ns)
 {
     if (!clock->since_ns)
         return;
-    if (settings.blame)
+    if (clock->woke_ns || !(clock->flags & SAMPLE_NOT_WALKED)) {
+        __sync_fetch_and_add(&control.switches_unseen, 1);
+        end_wait(clock, tid, task_current(),
+                 clock->woke_ns > clock->since_ns ? clock->woke_ns : now_ns);
+    } else if (settings.blame) {
         set_awaits_gil(clock, false);
-    if (!(clock->flags & SAMPLE_NOT_WALKED))
-        count_wait(tid, clock->activity,
-                   clock->woke_ns > clock->since_ns ? clock->woke_ns : now_ns);
+    }
     clock->since_ns = 0;
 }
 
@@ -184,41 +225,13 @@ static __always_inline void leave_cpu(struct thread_clock *clock, uint32_t tid, 
     clock->flags = SAMPLE_NOT_WALKED;
     clock->woke_ns = blocks ? 0 : now_ns;
     clock->since_ns = now_ns;
-    if (should_walk(clock, now_ns))
+    if (should_walk(clock, now_ns)) {
         walk_wait(clock, tid);
-    if (settings.blame && blocks)
+        if (settings.blame)
+            set_awaits_gil(clock, clock->activity == ACTIVITY_GIL_WAIT);
+    } else if (settings.blame && blocks) {
         note_gil_wait(tid);
-}
-
-static __always_inline void enter_cpu(struct thread_clock *clock, uint32_t tid,
-                                      const struct task_struct *task, uint64_t now_ns)
-{
-    uint64_t since_ns = clock->since_ns;
-
-    if (!since_ns)
-        return;
-    if (settings.blame)
-        set_awaits_gil(clock, false);
-    if (!(clock->flags & SAMPLE_NOT_WALKED)) {
-        if (!clock->woke_ns) /* it did block, even if its waking was not seen */
-            clock->woke_ns = now_ns;
-        stand_in_keep(tid, now_ns - since_ns);
-    } else if (now_ns >= clock->next_ns) {
-        struct walk *scratch = walk_at(bpf_get_smp_processor_id());
-
-        clock->likeness = ACTIVITY_RUNNABLE;
-        if (scratch && clock->woke_ns > since_ns) {
-            scratch->facts.file_mode = 0;
-            gather_facts(task, clock, &scratch->facts);
-            clock->likeness = activity_of_wait(&scratch->facts);
-        }
-        stand_in_take(tid, now_ns - since_ns);
     }
-    if (now_ns >= clock->next_ns) {
-        count_wait(tid, clock->activity, clock->woke_ns);
-        count_wait(tid, ACTIVITY_RUNNABLE, now_ns);
-    }
-    clock->since_ns = 0;
 }
 
 static __always_inline void handle_switch(bool preempted, const struct task_struct *previous,
@@ -230,9 +243,9 @@ static __always_inline void handle_switch(bool preempted, const struct task_stru
     uint64_t now_ns = 0;
 
     /* Not one test of both, which clang would make an OR of pointers that Linux 5.10 refuses. */
-    if (entering) {
+    if (entering && entering->since_ns) {
         now_ns = bpf_ktime_get_ns();
-        enter_cpu(entering, entering_tid, next, now_ns);
+        end_wait(entering, entering_tid, next, now_ns);
     }
     if (leaving)
         leave_cpu(leaving, leaving_tid, !preempted && !trusted_task_is_runnable(previous),

@@ -54,9 +54,10 @@ struct control {
     uint64_t pid_level;        /* how deeply it is nested */
     uint64_t registers_offset; /* of a task's user registers, in its kernel stack */
     uint64_t clocks_dropped;
+    uint64_t switches_unseen;
     uint64_t events_lost;
     uint64_t targets_dropped;
 
     struct program programs[PROGRAM_SLOTS]; /* by key; written by user space */
 };
-ASSERT_SIZE(struct control, 64 + 32 * PROGRAM_SLOTS);
+ASSERT_SIZE(struct control, 72 + 32 * PROGRAM_SLOTS);

@@ -18,7 +18,8 @@ struct capture_stats {
 
     uint64_t threads_dropped; /* whose waits are not counted, since the table of threads was full */
     uint64_t waits_walked;
-    uint64_t stacks_sent; /* records that came through the ring buffer */
+    uint64_t switches_unseen; /* that the kernel did not report, and the clocks made up for */
+    uint64_t stacks_sent;     /* records that came through the ring buffer */
     uint64_t codes_sent;
 
     uint64_t duration_ns;     /* since sampling started */

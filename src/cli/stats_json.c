@@ -66,6 +66,7 @@ static int fill_stats(FILE *file, const void *subject)
         {"processes_dropped", number(capture->processes_dropped)},
         {"threads_dropped", number(capture->threads_dropped)},
         {"waits_walked", number(capture->waits_walked)},
+        {"switches_unseen", number(capture->switches_unseen)},
         {"stacks_sent", number(capture->stacks_sent)},
         {"codes_sent", number(capture->codes_sent)},
         {"bpf_ns", number(capture->bpf_ns)},

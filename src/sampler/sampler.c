@@ -220,6 +220,7 @@ void sampler_get_stats(const struct sampler *sampler, struct sampler_stats *out)
 {
     *out = sampler->stats;
     out->clocks_dropped = sampler->control->clocks_dropped;
+    out->switches_unseen = sampler->control->switches_unseen;
     out->events_lost = sampler->control->events_lost;
     out->targets_dropped = sampler->control->targets_dropped;
 }

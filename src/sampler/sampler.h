@@ -35,6 +35,7 @@ struct sampler_config {
 struct sampler_stats {
     uint64_t waits_walked;
     uint64_t clocks_dropped;
+    uint64_t switches_unseen;
     uint64_t bpf_ns;
     uint64_t first_stack_ns;
     uint64_t map_bytes;

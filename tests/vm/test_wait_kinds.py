@@ -22,6 +22,7 @@ def test_each_wait_is_of_its_kind(lab, python):
         assert seconds_by_kind(recording, function)[kind] > 0.8 * SECONDS, recording.stacks
     assert whole["[sleep]"] == pytest.approx(SECONDS, rel=0.2)
     assert whole["[runnable]"] > 0
+    assert recording.stats["switches_unseen"] == 0
     assert whole["[runnable]"] == pytest.approx(truth["ledger"]["[runnable]"],
                                                 abs=0.05 * whole.total())
     assert whole.total() == pytest.approx(sum(truth["ledger"].values()), rel=0.02)
