@@ -23,8 +23,23 @@ static __always_inline bool store_target(uint32_t pid, const struct target *targ
     return false;
 }
 
+/* A function of its own keeps its event off the stack of a walk, which has 512 bytes in all. */
+WALK_GLOBAL int send_look(uint32_t pid, uint32_t code_pages)
+{
+    struct target *target = bpf_map_lookup_elem(&targets, &pid);
+
+    if (!target)
+        return 0;
+    target->look_after = target->ticks + at_most(target->ticks, MAX_LOOK_INTERVAL_TICKS);
+    if (announce(target, EVENT_LOOK, task_program_key(task_current()), true)) {
+        target->code_pages = code_pages;
+        target->flags |= TARGET_ANNOUNCED;
+    }
+    return 0;
+}
+
 /* Asks user space to examine the running process, ever more rarely. */
-static __always_inline void request_look(struct target *target)
+static __always_inline void request_look(const struct target *target)
 {
     const struct task_struct *task = task_current();
 
@@ -33,13 +48,8 @@ static __always_inline void request_look(struct target *target)
 
     uint32_t code_pages = task_code_pages(task);
 
-    if (target->state == TARGET_OTHER && code_pages == target->code_pages)
-        return;
-    target->look_after = target->ticks + at_most(target->ticks, MAX_LOOK_INTERVAL_TICKS);
-    if (announce(target, EVENT_LOOK, task_program_key(task), true)) {
-        target->code_pages = code_pages;
-        target->flags |= TARGET_ANNOUNCED;
-    }
+    if (target->state != TARGET_OTHER || code_pages != target->code_pages)
+        send_look(target_id_pid(target->id), code_pages);
 }
 
 static __always_inline void handle_fork(const struct task_struct *task)

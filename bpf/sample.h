@@ -49,8 +49,7 @@ static __always_inline void count_sample(struct count_table *table, const struct
     }
 }
 
-static __always_inline bool prepare_walk(struct walk *walk, const struct target *target,
-                                         uint32_t tid)
+static __always_inline bool prepare_walk(struct walk *walk, const struct target *target)
 {
     uint32_t layout_index = target->layout;
 
@@ -63,35 +62,21 @@ static __always_inline bool prepare_walk(struct walk *walk, const struct target 
         walk->places = build->places;
         walk->layout_number = layout_index + 1;
     }
-    walk->target = *target;
     walk->thread_pointer = task_thread_pointer(task_current());
-    walk->tid = tid;
     walk->epoch = control.epoch;
     walk->max_depth = settings.max_depth;
     walk->watches_gil = settings.watch_gil;
     return true;
 }
 
-/* A function of its own keeps the events off the stack of the walk, which has 512 bytes in all. */
-WALK_GLOBAL int report_walk(uint32_t cpu)
+WALK_GLOBAL int announce_thread(uint32_t cpu)
 {
-    struct walk *walk = walk_at(cpu);
+    const struct walk *walk = walk_at(cpu);
 
-    if (!walk)
-        return 0;
-
-    uint32_t pid = target_id_pid(walk->target.id);
-    struct target *target = bpf_map_lookup_elem(&targets, &pid);
-
-    if (!target)
-        return 0;
-    /* Another copy of libpython may be the one that runs. */
-    if (walk->no_interpreter && target->ticks > START_UP_TICKS)
-        request_look(target);
-    if (walk->new_thread)
+    if (walk)
         send_event(&(struct event){.type = EVENT_THREAD,
                                    .tid = walk->tid,
-                                   .id = target->id,
+                                   .id = walk->target.id,
                                    .detail = walk->thread_id},
                    true);
     return 0;
@@ -110,20 +95,24 @@ static __always_inline void conclude_walk(uint32_t cpu, struct walk *walk, struc
     if (walk->stack_id == LOSS_UNREADABLE &&
         ((walk->no_interpreter && target->depth == 0) || task_is_leaving(task_current())))
         walk->stack_id = LOSS_NONE;
-    if (walk->no_interpreter || walk->new_thread)
-        report_walk(cpu);
+    /* Another copy of libpython may be the one that runs. */
+    if (walk->no_interpreter && target->ticks > START_UP_TICKS)
+        request_look(target);
+    if (walk->new_thread)
+        announce_thread(cpu);
 }
 
-/* Walks the running thread's stack. Returns NULL if it could not begin. */
-static __always_inline const struct walk *sample_python(struct target *target, uint32_t tid)
+/* Leaves the running thread's stack in the walk, or the reason why there is none. */
+static __always_inline void sample_thread(uint32_t cpu, struct walk *walk, struct target *target,
+                                          uint32_t tid)
 {
-    uint32_t cpu = bpf_get_smp_processor_id();
-    struct walk *walk = walk_at(cpu);
-
-    if (!walk || !prepare_walk(walk, target, tid))
-        return NULL;
+    walk->target = *target;
+    walk->tid = tid;
+    walk->stack_id = target->state == TARGET_UNSUPPORTED ? LOSS_UNSUPPORTED : LOSS_NOT_ATTACHED;
+    walk->thread_id = walk->leaf_state = walk->flags = 0;
+    if (target->state != TARGET_PYTHON || !prepare_walk(walk, target))
+        return;
     walk_stack(cpu, walk);
     walk->flags = judge_activity(cpu);
     conclude_walk(cpu, walk, target);
-    return walk;
 }

@@ -9,6 +9,37 @@
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
+/* Counts the walk that a tick has made. */
+WALK_GLOBAL int count_tick(uint32_t cpu, uint64_t start_ns)
+{
+    const struct walk *walk = walk_at(cpu);
+
+    if (!walk)
+        return 0;
+
+    struct count_table *table = current_table();
+    struct count sample = {
+        .stack = walk->stack_id,
+        .process = walk->target.id,
+        .thread_id = walk->thread_id,
+        .time_ns = start_ns,
+        .tid = walk->tid,
+        .weights.cpu = 1,
+        .flags = walk->flags,
+    };
+
+    if (!table)
+        return 0;
+    if (settings.wall)
+        sample.weights.wall = weigh_tick(sample.tid, start_ns);
+    sample.weights.blame = count_blamers(sample.process, walk->gil, walk->flags);
+    count_sample(table, &sample);
+    if (sample.stack >= FIRST_STACK_ID && table->totals.first_stack_ns == 0)
+        table->totals.first_stack_ns = start_ns;
+    table->totals.bpf_ns += bpf_ktime_get_ns() - start_ns;
+    return 0;
+}
+
 SEC("perf_event")
 int on_tick(void *context __attribute__((unused)))
 {
@@ -24,28 +55,13 @@ int on_tick(void *context __attribute__((unused)))
         return 0;
 
     uint64_t start_ns = bpf_ktime_get_ns();
-    struct count_table *table = current_table();
-    struct count sample = {
-        .process = target->id, .time_ns = start_ns, .tid = current_tid(), .weights.cpu = 1};
+    uint32_t cpu = bpf_get_smp_processor_id();
+    struct walk *walk = walk_at(cpu);
 
-    if (!table)
+    if (!walk)
         return 0;
-    sample.stack = target->state == TARGET_UNSUPPORTED ? LOSS_UNSUPPORTED : LOSS_NOT_ATTACHED;
-    const struct walk *walk =
-        target->state == TARGET_PYTHON ? sample_python(target, sample.tid) : NULL;
-
-    if (settings.wall)
-        sample.weights.wall = weigh_tick(sample.tid, start_ns);
-    if (walk) {
-        sample.stack = walk->stack_id;
-        sample.thread_id = walk->thread_id;
-        sample.flags = walk->flags;
-        sample.weights.blame = count_blamers(target->id, walk->gil, walk->flags);
-    }
-    count_sample(table, &sample);
-    if (sample.stack >= FIRST_STACK_ID && table->totals.first_stack_ns == 0)
-        table->totals.first_stack_ns = start_ns;
-    table->totals.bpf_ns += bpf_ktime_get_ns() - start_ns;
+    sample_thread(cpu, walk, target, current_tid());
+    count_tick(cpu, start_ns);
     return 0;
 }
 

@@ -180,15 +180,21 @@ static __always_inline void walk_wait(struct thread_clock *clock, uint32_t tid)
 {
     uint32_t pid = target_id_pid(clock->process);
     struct target *target = bpf_map_lookup_elem(&targets, &pid);
-    const struct walk *walk = NULL;
+    uint32_t cpu = bpf_get_smp_processor_id();
+    struct walk *walk = walk_at(cpu);
 
+    clock->stack = LOSS_NONE;
+    clock->flags = 0;
+    if (!walk)
+        return;
+    walk->leaf_state = 0;
     if (target && target->id == clock->process && target->state == TARGET_PYTHON) {
         target->ticks++;
-        walk = sample_python(target, tid);
+        sample_thread(cpu, walk, target, tid);
+        clock->stack = walk->stack_id;
+        clock->flags = walk->flags;
     }
-    clock->stack = walk ? walk->stack_id : LOSS_NONE;
-    clock->flags = walk ? walk->flags : 0;
-    if (walk && walk->leaf_state) {
+    if (walk->leaf_state) {
         clock->thread_id = walk->thread_id;
         clock->gil = walk->gil;
         clock->gil_bytes = walk->places.gil_bytes;

@@ -93,8 +93,7 @@ WALK_INLINE void walk_stack(uint32_t number, struct walk *walk)
     walk->key_seed = hash_add(hash_of(walk->target.id), walk->epoch);
     walk->wary = is_wary(&walk->target);
     walk->serial++;
-    walk->thread_id = 0;
-    walk->leaf_state = 0;
+    walk->thread_id = walk->leaf_state = 0;
     walk->collecting = walk->passed_gc_frame = false;
     walk->new_thread = false;
     if (walk->target.scan_debt > 0)
