@@ -9,7 +9,7 @@ PREFIX ?= /usr/local
 VERSION := 0.1.0
 
 PROGRAM := $(BUILD)/pyspybpf
-LIBRARIES := libbpf libelf zlib libxxhash jansson ncursesw
+LIBRARIES := libbpf libdw libelf liblzma zlib libxxhash jansson ncursesw
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
 
@@ -21,7 +21,7 @@ ALL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DPYSPYBPF_VERSION='"$(VERSION)"' $(INC
 ALL_CFLAGS := $(WARNINGS) -Wmissing-prototypes -pthread -fstack-protector-strong \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all) $(CFLAGS)
 ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(if $(STATIC),--static) $(LIBRARIES)) \
-	$(if $(STATIC),-static) $(LDLIBS)
+	-liberty $(if $(STATIC),-static) $(LDLIBS)
 BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g $(WARNINGS) -Ibpf -Iinclude -Ivmlinux -DTARGET_$(ARCH)
 
 SOURCES := $(sort $(wildcard src/*/*.c))
@@ -63,6 +63,7 @@ SET_install := build
 SET_lint := lint
 SET_format := lint
 SET_test-vm = $(if $(filter arm64,$(KERNELS)),all,vm)
+SET_bench := bench
 SET_test-all := all
 SET_test-fresh := all
 SET_python-musl := all

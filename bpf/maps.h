@@ -29,6 +29,15 @@ struct control control;
     } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
 #define SIZED_AT_LOAD 1
+#define NATIVE_SEEN_SLOTS 64
+
+struct native_scratch {
+    uint64_t serial;
+    uint64_t woke_ns;
+    uint64_t seen[NATIVE_SEEN_SLOTS]; /* hashes of processes and the sizes of their code */
+    struct native_record record;
+    uint8_t slack[PAGE_BYTES]; /* never used, but the verifier cannot tell */
+};
 
 ARRAY_MAP(gil_waiters, int32_t, SIZED_AT_LOAD, 0);
 ARRAY_MAP(layouts, struct build_layout, MAX_LAYOUTS, 0);
@@ -39,6 +48,7 @@ ARRAY_MAP(sent_ids, struct sent_pair, SENT_PAIRS, 0);
 /* One for each CPU, and two. A per-CPU array could hold neither, nor be mapped. */
 ARRAY_MAP(walks, struct walk, SIZED_AT_LOAD, 0);
 ARRAY_MAP(count_tables, struct count_table, SIZED_AT_LOAD, BPF_F_MMAPABLE);
+ARRAY_MAP(native_scratches, struct native_scratch, SIZED_AT_LOAD, 0);
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -62,6 +72,11 @@ struct {
 WALK_INLINE struct walk *walk_at(uint32_t number)
 {
     return bpf_map_lookup_elem(&walks, &number);
+}
+
+WALK_INLINE struct native_scratch *native_scratch_at(uint32_t cpu)
+{
+    return bpf_map_lookup_elem(&native_scratches, &cpu);
 }
 
 WALK_INLINE struct code_slot *code_slot_at(uint32_t index)

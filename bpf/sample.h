@@ -66,6 +66,7 @@ static __always_inline bool prepare_walk(struct walk *walk, const struct target 
     walk->epoch = control.epoch;
     walk->max_depth = settings.max_depth;
     walk->watches_gil = settings.watch_gil;
+    walk->notes_anchors = settings.native;
     return true;
 }
 

@@ -3,6 +3,7 @@
  * scheduler's. */
 #include "lifecycle.h"
 #include "maps.h"
+#include "native.h"
 #include "sample.h"
 #include "task.h"
 #include "wall.h"
@@ -41,7 +42,7 @@ WALK_GLOBAL int count_tick(uint32_t cpu, uint64_t start_ns)
 }
 
 SEC("perf_event")
-int on_tick(void *context __attribute__((unused)))
+int on_tick(void *context)
 {
     uint32_t pid = current_pid();
     struct target *target = bpf_map_lookup_elem(&targets, &pid);
@@ -61,6 +62,7 @@ int on_tick(void *context __attribute__((unused)))
     if (!walk)
         return 0;
     sample_thread(cpu, walk, target, current_tid());
+    add_native_frames(context, cpu, walk, true);
     count_tick(cpu, start_ns);
     return 0;
 }
@@ -95,9 +97,9 @@ int on_process_exit(void *context __attribute__((unused)))
 }
 
 SEC("tp_btf/sched_switch")
-int on_switch(const uint64_t *arguments)
+int on_switch(uint64_t *arguments)
 {
-    handle_switch((uint8_t)arguments[0], (const struct task_struct *)arguments[1],
+    handle_switch(arguments, (uint8_t)arguments[0], (const struct task_struct *)arguments[1],
                   (const struct task_struct *)arguments[2]);
     return 0;
 }
@@ -137,7 +139,7 @@ int calibrate(struct bpf_raw_tracepoint_args *context)
     const struct upid *innermost = pid_at_level(pid, control.pid_level);
 
     control.pid_namespace = (uint64_t)BPF_CORE_READ(innermost, ns);
-    if (settings.wall)
+    if (settings.wall || settings.native)
         find_registers(context->args[0], context->args[1]);
     return 0;
 }

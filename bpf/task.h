@@ -68,6 +68,12 @@ static __always_inline uint64_t task_code_pages(const struct task_struct *task)
     return BPF_CORE_READ(task, mm, exec_vm);
 }
 
+/* That of its process's first thread. */
+static __always_inline uint64_t task_stack_end(const struct task_struct *task)
+{
+    return BPF_CORE_READ(task, mm, start_stack);
+}
+
 /* Stands for the file that it runs. */
 static __always_inline uint64_t task_program_key(const struct task_struct *task)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "clocks.h"
+#include "native.h"
 #include "sample.h"
 #include "stand_ins.h"
 #include "wait_kind.h"
@@ -176,7 +177,7 @@ WALK_GLOBAL int note_gil_wait(uint32_t tid)
 }
 
 /* Walks the stack of the wait that the running thread begins. */
-static __always_inline void walk_wait(struct thread_clock *clock, uint32_t tid)
+static __always_inline void walk_wait(void *context, struct thread_clock *clock, uint32_t tid)
 {
     uint32_t pid = target_id_pid(clock->process);
     struct target *target = bpf_map_lookup_elem(&targets, &pid);
@@ -191,6 +192,7 @@ static __always_inline void walk_wait(struct thread_clock *clock, uint32_t tid)
     if (target && target->id == clock->process && target->state == TARGET_PYTHON) {
         target->ticks++;
         sample_thread(cpu, walk, target, tid);
+        add_native_frames(context, cpu, walk, false);
         clock->stack = walk->stack_id;
         clock->flags = walk->flags;
     }
@@ -223,8 +225,8 @@ static __always_inline bool should_walk(struct thread_clock *clock, uint64_t now
     return walk && throttle_admits(&walk->throttle, now_ns + 1, CPU_WALKS_PER_ROUND);
 }
 
-static __always_inline void leave_cpu(struct thread_clock *clock, uint32_t tid, bool blocks,
-                                      uint64_t now_ns)
+static __always_inline void leave_cpu(void *context, struct thread_clock *clock, uint32_t tid,
+                                      bool blocks, uint64_t now_ns)
 {
     end_unseen_wait(clock, tid, now_ns);
     clock->owed += advance(clock, now_ns);
@@ -232,7 +234,7 @@ static __always_inline void leave_cpu(struct thread_clock *clock, uint32_t tid, 
     clock->woke_ns = blocks ? 0 : now_ns;
     clock->since_ns = now_ns;
     if (should_walk(clock, now_ns)) {
-        walk_wait(clock, tid);
+        walk_wait(context, clock, tid);
         if (settings.blame)
             set_awaits_gil(clock, clock->activity == ACTIVITY_GIL_WAIT);
     } else if (settings.blame && blocks) {
@@ -240,7 +242,8 @@ static __always_inline void leave_cpu(struct thread_clock *clock, uint32_t tid, 
     }
 }
 
-static __always_inline void handle_switch(bool preempted, const struct task_struct *previous,
+static __always_inline void handle_switch(void *context, bool preempted,
+                                          const struct task_struct *previous,
                                           const struct task_struct *next)
 {
     uint32_t leaving_tid = trusted_task_tid(previous), entering_tid = trusted_task_tid(next);
@@ -254,7 +257,7 @@ static __always_inline void handle_switch(bool preempted, const struct task_stru
         end_wait(entering, entering_tid, next, now_ns);
     }
     if (leaving)
-        leave_cpu(leaving, leaving_tid, !preempted && !trusted_task_is_runnable(previous),
+        leave_cpu(context, leaving, leaving_tid, !preempted && !trusted_task_is_runnable(previous),
                   now_ns ? now_ns : bpf_ktime_get_ns());
 }
 

@@ -21,8 +21,9 @@ enum sample_flag {
     SAMPLE_IN_GC = 1 << 1,
     /* A wait that began before the last drain, so that user space may have counted a part. */
     SAMPLE_LATE = 1 << 2,
-    SAMPLE_NOT_WALKED = 1 << 3, /* its stack is that of a like wait, or none */
-    SAMPLE_NO_GIL = 1 << 4,     /* its interpreter runs without one */
+    SAMPLE_NOT_WALKED = 1 << 3,  /* its stack is that of a like wait, or none */
+    SAMPLE_NO_GIL = 1 << 4,      /* its interpreter runs without one */
+    SAMPLE_NATIVE_LOST = 1 << 5, /* the ring had no room for its native or kernel frames */
 };
 
 /* What a system call's number alone tells of a wait in it. */

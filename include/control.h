@@ -15,7 +15,9 @@ struct settings {
     uint8_t wall;        /* threads have clocks */
     uint8_t watch_gil;
     uint8_t blame; /* the GIL's waiters are counted */
-    uint8_t padding[3];
+    uint8_t native;
+    uint8_t kernel;
+    uint8_t padding[1];
     uint8_t call_classes[MAX_CALL_NUMBER];
 };
 ASSERT_SIZE(struct settings, 24 + MAX_CALL_NUMBER);

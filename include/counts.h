@@ -15,6 +15,16 @@
 #define FIRST_STACK_ID 64
 _Static_assert(LOSS_COUNT <= FIRST_STACK_ID, "losses are stack ids");
 
+/* The upper bits of the others tell where they come from. Those that user space reads have none. */
+#define STACK_ID_WALKED (1ULL << 63)
+#define STACK_ID_MIXED (1ULL << 62) /* that of a struct native_record */
+#define STACK_ID_ONCE (1ULL << 61)  /* with the last: it stands for one tick */
+
+static inline bool stack_id_is_counted_once(uint64_t id)
+{
+    return id / STACK_ID_ONCE == (STACK_ID_MIXED | STACK_ID_ONCE) / STACK_ID_ONCE;
+}
+
 /* What a sample counts for in each mode. */
 struct weights {
     uint32_t cpu;

@@ -14,5 +14,6 @@ enum loss {
     LOSS_TABLE_FULL,
     LOSS_PROFILE_FULL,
     LOSS_WAIT_NOT_WALKED,
+    LOSS_NATIVE_GAP,
     LOSS_COUNT,
 };

@@ -1,4 +1,4 @@
-/* What the BPF program sends once through the ring buffer: new stacks and new code objects. */
+/* What the BPF program sends through the ring buffer: new stacks and code, and native samples. */
 #pragma once
 
 #include "fixed.h"
@@ -9,6 +9,7 @@
 enum record_type {
     RECORD_STACK = 1,
     RECORD_CODE,
+    RECORD_NATIVE,
 };
 
 struct record_header {
@@ -74,3 +75,51 @@ struct code_record {
     uint8_t data[CODE_MAX_DATA_BYTES];
 };
 ASSERT_SIZE(struct code_record, 480 + CODE_MAX_DATA_BYTES);
+
+#define MAX_KERNEL_FRAMES 127
+#define MAX_ANCHORS 256
+#define NATIVE_STACK_BYTES 65536
+
+/* The start of the kernel's struct pt_regs, which is part of its interface. */
+#if defined(TARGET_aarch64) || defined(__aarch64__)
+#define REGISTER_WORDS 33
+#define STACK_POINTER_WORD 31
+#else
+#define REGISTER_WORDS 21
+#define STACK_POINTER_WORD 19
+#endif
+
+/* From 3.11: the first `depth` frames from the leaf run in the C frame around `address`. */
+static inline uint64_t anchor_make(uint64_t address, uint32_t depth)
+{
+    return address << 11 | depth;
+}
+
+static inline uint64_t anchor_address(uint64_t anchor)
+{
+    return anchor >> 11;
+}
+
+static inline uint32_t anchor_depth(uint64_t anchor)
+{
+    return anchor & 2047;
+}
+
+/* What makes a stack with native or kernel frames from one of Python's. */
+struct native_record {
+    struct record_header header;
+    uint64_t python_stack;
+    uint64_t kernel_count;
+    uint64_t kernel[MAX_KERNEL_FRAMES]; /* leaf first */
+
+    /* Sent only for native frames, and only `stack_bytes` of the stack. */
+    uint32_t code_pages;
+    uint32_t anchor_count;
+    uint64_t anchors[MAX_ANCHORS];
+    uint64_t registers[REGISTER_WORDS];
+    uint64_t stack_start;
+    uint64_t stack_bytes;
+    uint8_t stack[NATIVE_STACK_BYTES];
+};
+ASSERT_SIZE(struct native_record,
+            64 + 8 * (MAX_KERNEL_FRAMES + MAX_ANCHORS + REGISTER_WORDS) + NATIVE_STACK_BYTES);

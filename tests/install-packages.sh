@@ -4,17 +4,18 @@
 set -eu
 
 libraries='libc6-dev libbpf-dev libelf-dev zlib1g-dev libxxhash-dev libjansson-dev libncurses-dev
-    libmicrohttpd-dev libcurl4-openssl-dev'
+    libmicrohttpd-dev libcurl4-openssl-dev libdw-dev liblzma-dev libbz2-dev libiberty-dev'
 build="$libraries gcc make pkg-config clang llvm bpftool dpkg-dev ca-certificates"
 test="$build libcmocka-dev python3-pytest python3-dev python3-dbg python3-django gunicorn
     uwsgi-core uwsgi-plugin-python3 golang-go runc busybox-static tmux sudo procps iproute2 time
     python3-yaml zsh bash-completion man-db systemd git
-    python3-gevent python3-uvloop openssl
+    python3-gevent python3-uvloop python3-numpy openssl xz-utils
     chromium-headless-shell fonts-dejavu-core protobuf-compiler python3-protobuf python3-jsonschema"
 lint="$build libcmocka-dev python3-dev clang-format clang-tidy shellcheck flake8 mypy
     eslint node-css-tree tidy"
 vm="$build python3-pytest iproute2 qemu-system-x86 cpio kmod xz-utils debian-archive-keyring"
-all="$test $lint $vm qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross musl-tools
+bench="$test $vm python3-scipy"
+all="$bench $lint qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross musl-tools
     debootstrap"
 
 [ $# -gt 0 ] || set -- test
@@ -29,9 +30,10 @@ for name in "$@"; do
     test) wanted="$wanted $test" ;;
     lint) wanted="$wanted $lint" ;;
     vm) wanted="$wanted $vm" ;;
+    bench) wanted="$wanted $bench" ;;
     all) wanted="$wanted $all" ;;
     *)
-        echo "$0: there is no set '$name'; choose from build, test, lint, vm and all" >&2
+        echo "$0: there is no set '$name'; choose from build, test, lint, vm, bench and all" >&2
         exit 2
         ;;
     esac

@@ -33,9 +33,17 @@ test-unit: $(UNIT_TESTS) ## run the unit tests
 	@failed=; for test in $^; do echo "$$test"; $$test || failed="$$failed $$test"; done; \
 	if [ -n "$$failed" ]; then echo "Unit tests failed in:$$failed"; exit 1; fi
 
-test-tools: $(TEST_TOOLS)
+EXTENSION := $(BUILD)/tests/workloads/extension.so
 
-test-programs: $(PROGRAM) $(UNIT_TESTS) $(TEST_TOOLS)
+$(EXTENSION): tests/workloads/extension.c Makefile | $(AFTER_SETUP)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(WARNINGS) -O2 -fomit-frame-pointer -fno-ipa-icf -pthread -shared -fPIC \
+		-Wl,--build-id -o $@ $<
+
+test-tools: $(TEST_TOOLS) $(EXTENSION)
+
+test-programs: $(PROGRAM) $(UNIT_TESTS) test-tools
 
 test-e2e: $(PROGRAM) test-tools ## run the end-to-end tests; PYTEST_ARGS= passes options
 	$(call run_pytest,tests/e2e -m 'not slow')

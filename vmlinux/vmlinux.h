@@ -99,6 +99,7 @@ struct mm_struct {
     unsigned long exec_vm;
     unsigned long start_data;
     unsigned long end_data;
+    unsigned long start_stack;
     struct file *exe_file;
 };
 

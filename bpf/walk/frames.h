@@ -84,6 +84,28 @@ WALK_INLINE int push_frame(uint32_t number, struct walk *walk, struct trail *tra
     return LOSS_NONE;
 }
 
+/* Notes where on the C stack the call from C lies that the frames so far go back to. */
+WALK_GLOBAL int note_anchor(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return 0;
+
+    uint64_t count = walk->anchor_count, address = walk->frame;
+
+    if (!(walk->layout.flags & LAYOUT_SHIM_FRAMES)) {
+        address = walk->cframe;
+        walk->cframe = read_pointer(address + walk->layout.cframe_previous);
+    }
+    opaque(count);
+    if (count < MAX_ANCHORS) {
+        walk->anchors[count] = anchor_make(address, walk->stack.depth);
+        walk->anchor_count = count + 1;
+    }
+    return 0;
+}
+
 /* Takes one frame. Returns STEP_AGAIN, or the enum loss that ends the walk. */
 WALK_INLINE int step_frame(uint32_t number, struct walk *walk, struct trail *trail)
 {
@@ -114,6 +136,8 @@ WALK_INLINE int step_frame(uint32_t number, struct walk *walk, struct trail *tra
             return LOSS_IN_TRANSITION;
         walk->check_entry = false;
     }
+    if (is_entry && walk->notes_anchors)
+        note_anchor(number);
     if (walk->frame == walk->gc_frame)
         walk->passed_gc_frame = true;
     walk->frame = previous;
@@ -162,7 +186,7 @@ WALK_INLINE int walk_thread(uint32_t number, struct walk *walk)
 {
     const struct layout *layout = &walk->layout;
     uint64_t hash = walk->hash;
-    uint32_t depth = walk->stack.depth;
+    uint32_t depth = walk->stack.depth, anchor_count = walk->anchor_count;
 
     if (counts_generations(walk))
         walk->generation = read_pointer(walk->interpreter + layout->interpreter_code_generation);
@@ -181,6 +205,8 @@ WALK_INLINE int walk_thread(uint32_t number, struct walk *walk)
         return loss;
     walk->check_entry = false;
     walk->frame = walk->entry_caller;
+    walk->cframe = walk->outer_cframe;
+    walk->anchor_count = anchor_count;
     walk->hash = hash;
     walk->stack.depth = depth;
     return walk_frames(number);

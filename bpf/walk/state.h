@@ -110,6 +110,7 @@ struct walk {
     uint32_t layout_number; /* 1 more than the index that `layout` was copied from */
 
     bool watches_gil;
+    bool notes_anchors;
     struct throttle throttle; /* the caller's, for this CPU */
 
     struct wait_facts facts; /* the same: kept off its stack */
@@ -136,6 +137,7 @@ struct walk {
     /* The walk over its frames. */
     bool check_entry; /* the first such frame must lead to `entry_caller` */
     uint64_t entry_caller;
+    uint64_t cframe; /* of the frame, while anchors are noted */
     uint64_t outer_cframe;
     uint64_t frame;
     uint64_t hash;
@@ -151,6 +153,9 @@ struct walk {
     uint64_t text_bytes;
     uint64_t text_hash;
     struct known_filename filenames[KNOWN_FILENAMES];
+
+    uint64_t anchor_count;
+    uint64_t anchors[MAX_ANCHORS];
 
     uint8_t thread[512 + 16];
     uint8_t header[FIELD_REACH];

@@ -70,7 +70,7 @@ WALK_INLINE bool load_current_frame(struct walk *walk)
 {
     const struct layout *layout = &walk->layout;
 
-    walk->frame = thread_field(walk, layout->thread_frame);
+    walk->cframe = walk->frame = thread_field(walk, layout->thread_frame);
     walk->outer_cframe = 0;
     if (!(layout->flags & LAYOUT_CFRAME))
         return walk->frame != 0;
@@ -81,6 +81,7 @@ WALK_INLINE bool load_current_frame(struct walk *walk)
     walk->outer_cframe = field64(walk->header, layout->cframe_previous);
     if (!walk->frame && walk->outer_cframe) { /* published, but not yet filled */
         walk->frame = read_pointer(walk->outer_cframe + layout->cframe_frame);
+        walk->cframe = walk->outer_cframe;
         walk->outer_cframe = 0;
     }
     return walk->frame != 0;

@@ -73,7 +73,7 @@ WALK_INLINE bool walk_to_new_stack(uint32_t number, struct walk *walk)
 {
     struct stack_record *stack = &walk->stack;
 
-    walk->hash = 0;
+    walk->hash = walk->anchor_count = 0;
     walk->took_on_trust = false;
     stack->depth = 0;
     stack->loss = walk_interpreters(number, walk);
@@ -81,7 +81,7 @@ WALK_INLINE bool walk_to_new_stack(uint32_t number, struct walk *walk)
     if (stack->depth == 0 || stack->loss == LOSS_RING_FULL)
         return false;
     walk->target.depth = stack->depth;
-    walk->stack_id = hash_add(walk->hash, stack->loss) | 1ULL << 63;
+    walk->stack_id = hash_add(walk->hash, stack->loss) | STACK_ID_WALKED;
     return !was_sent(walk->stack_id);
 }
 

@@ -79,3 +79,11 @@ void text_append_printable(struct buffer *out, const char *text, size_t size)
 {
     append_text(out, text, size, true);
 }
+
+char *text_copy_valid(const char *text)
+{
+    auto_buffer struct buffer copy = {0};
+
+    text_append_valid(&copy, text, strlen(text));
+    return copy.failed ? NULL : strdup(buffer_string(&copy));
+}

@@ -39,6 +39,7 @@ struct capture {
     struct namer namer;
     struct codes codes;
     struct stacks stacks;
+    struct natives natives;
     struct tally tally;
     struct waits waits;
     struct capture_stats stats;
@@ -83,6 +84,8 @@ static void on_record(void *context, const struct record_header *record, size_t 
     if (record->type == RECORD_CODE) {
         capture->stats.codes_sent++;
         codes_add(&capture->codes, (const struct code_record *)record, bytes);
+    } else if (record->type == RECORD_NATIVE) {
+        natives_add(&capture->natives, (const struct native_record *)record, bytes);
     } else {
         capture->stats.stacks_sent++;
         stacks_add(&capture->stacks, (const struct stack_record *)record);
@@ -154,6 +157,7 @@ void capture_drain(struct capture *capture)
     if (capture->waits.start_ns)
         waits_count(&capture->waits, capture->end_ns, capture->urgency);
     tally_retry(&capture->tally, capture->drain_ns, false);
+    natives_sweep(&capture->natives, capture->drain_ns);
     tracker_sweep(&capture->tracker, capture->drain_ns);
     bound_caches(capture);
     if (capture->start_ns)
@@ -204,12 +208,17 @@ static int build_parts(struct capture *capture, const struct capture_config *con
     capture->tracker.context = capture;
     capture->codes.tracker = &capture->tracker;
     capture->stacks.max_depth = config->max_depth;
+    capture->stacks.notes_hidden = config->frames.native;
+    capture->natives = (struct natives){
+        .options = config->frames, .tracker = &capture->tracker, .stacks = &capture->stacks};
+    capture->waits.reader.natives = &capture->natives;
     capture->waits.tracker = &capture->tracker;
     capture->waits.tally = &capture->tally;
     capture->waits.period_ns = capture->sheets[0].period_ns;
     capture->tally = (struct tally){.tracker = &capture->tracker,
                                     .namer = &capture->namer,
                                     .stacks = &capture->stacks,
+                                    .natives = &capture->natives,
                                     .stats = &capture->stats,
                                     .sheets = capture->sheets,
                                     .sheet_count = capture->sheet_count,
@@ -231,6 +240,8 @@ static int open_sampler(struct capture *capture, const struct capture_config *co
         .watch_gil = capture->wall || config->label_gil || modes_have(&config->modes, MODE_GIL),
         .blame = modes_have(&config->modes, MODE_GIL_BLAME),
         .timeline = config->timeline,
+        .native = config->frames.native,
+        .kernel = config->frames.kernel,
         .all = targets->all,
         .on_event = on_event,
         .on_record = on_record,
@@ -271,6 +282,8 @@ int capture_open(const struct capture_config *config, struct loop *loop, struct 
     if (result >= 0)
         result = open_sampler(capture, config, error);
     if (result >= 0)
+        result = natives_init(&capture->natives, loop, error);
+    if (result >= 0)
         result = attach_targets(&config->targets, &capture->tracker, loop, error);
     if (result < 0)
         return result;
@@ -290,6 +303,7 @@ void capture_free(struct capture *capture)
         loop_unwatch(capture->loop, sampler_fd(capture->sampler));
     sampler_free(capture->sampler);
     tally_release(&capture->tally);
+    natives_release(&capture->natives, unused);
     stacks_release(&capture->stacks);
     codes_release(&capture->codes);
     namer_release(&capture->namer);

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/loop.h"
 #include "capture/mode.h"
+#include "capture/native_options.h"
 #include "capture/stats.h"
 #include "capture/targets.h"
 #include "profile/profile.h"
@@ -22,6 +23,7 @@
 struct capture_config {
     struct targets targets; /* what it points to must outlive the capture */
     struct modes modes;
+    struct native_options frames;
     bool label_gil; /* samples that hold the GIL get the label gil=held */
     uint32_t rate_hz;
     uint32_t max_depth;

@@ -39,4 +39,5 @@ void programs_recall(const struct programs *programs, const struct program_image
     out->interpreters += shift;
     out->code_type += shift;
     out->base += shift;
+    out->code += shift;
 }

@@ -4,19 +4,22 @@
 #include <errno.h>
 #include <string.h>
 
+#include "capture/functions.h"
 #include "counts.h"
 #include "profile/copy.h"
 
 #define MAX_WAITING_BYTES (8 << 20)
+#define HIDDEN_BYTES (MAX_FRAMES / 8)
 
 static uint64_t pack(struct resolved_stack resolved, uint32_t epoch)
 {
-    return (uint64_t)(uint16_t)epoch << 48 | (uint64_t)resolved.loss << 32 | resolved.stack;
+    return (uint64_t)(uint16_t)epoch << 48 | (uint64_t)resolved.outside_python << 40 |
+           (uint64_t)resolved.loss << 32 | resolved.stack;
 }
 
 static struct resolved_stack unpack(uint64_t number)
 {
-    return (struct resolved_stack){(uint32_t)number, (uint16_t)(number >> 32)};
+    return (struct resolved_stack){(uint32_t)number, (uint8_t)(number >> 32), number >> 40 & 1};
 }
 
 static size_t record_bytes(const struct stack_record *record)
@@ -24,32 +27,46 @@ static size_t record_bytes(const struct stack_record *record)
     return offsetof(struct stack_record, frames) + record->depth * sizeof(record->frames[0]);
 }
 
-static int intern_function(struct profile *profile, const struct python_code *python)
-{
-    const char *texts[] = {python->name, python->module, python->path, python->short_path};
-    uint32_t ids[ARRAY_SIZE(texts)];
-
-    for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-        int id = profile_intern_string(profile, texts[i], strlen(texts[i]));
-
-        if (id < 0)
-            return id;
-        ids[i] = (uint32_t)id;
-    }
-    return profile_intern_function(profile,
-                                   &(struct profile_function){PROFILE_PYTHON, ids[0], ids[1],
-                                                              ids[2], ids[3], python->first_line});
-}
-
 static int intern_frame(struct profile *profile, struct code *code, int32_t offset)
 {
     const struct python_code *python = &code->python;
-    int function = code->function >= 0 ? code->function : intern_function(profile, python);
+    int function = code->function >= 0 ? code->function : functions_intern_python(profile, python);
 
     code->function = function;
     if (function < 0)
         return function;
     return profile_intern_frame(profile, (uint32_t)function, python_code_line(python, offset));
+}
+
+static void note_hidden(struct stacks *stacks, uint64_t id, uint32_t index)
+{
+    struct idmap_entry *entry = stacks->notes_hidden ? idmap_insert(&stacks->hidden, id) : NULL;
+
+    if (entry && (entry->pointer || (entry->pointer = calloc(1, HIDDEN_BYTES))))
+        ((uint8_t *)entry->pointer)[index / 8] |= 1 << index % 8;
+}
+
+uint32_t stacks_shown_depth(const struct stacks *stacks, uint64_t id, uint32_t depth)
+{
+    const uint8_t *hidden = idmap_pointer(&stacks->hidden, id);
+    uint32_t shown = depth;
+
+    for (uint32_t i = 0; hidden && i < depth && i < MAX_FRAMES; i++)
+        shown -= hidden[i / 8] >> i % 8 & 1;
+    return shown;
+}
+
+static struct resolved_stack unknown_for(const struct stacks *stacks, enum loss loss)
+{
+    return (struct resolved_stack){.stack = stacks->unknown, .loss = loss};
+}
+
+/* `stack` is negative if the profile is full. */
+static struct resolved_stack conclude(const struct stacks *stacks, int stack, enum loss loss)
+{
+    if (stack < 0)
+        return unknown_for(stacks, LOSS_PROFILE_FULL);
+    return (struct resolved_stack){stack ? (uint32_t)stack : stacks->no_python_frame, loss, !stack};
 }
 
 static struct resolved_stack build(struct stacks *stacks, const struct stack_record *record)
@@ -66,18 +83,16 @@ static struct resolved_stack build(struct stacks *stacks, const struct stack_rec
             loss = loss == LOSS_NONE ? LOSS_NAME_UNREADABLE : loss;
         } else if (sampled->offset < code->python.first_offset ||
                    (i == 0 && sampled->offset >= code->python.end_offset)) {
+            note_hidden(stacks, record->header.id, i);
             continue; /* still being set up, so Python would not show it either */
         } else if (sampled->offset >= code->python.end_offset) {
             loss = loss == LOSS_NONE ? LOSS_IN_TRANSITION : loss;
         } else {
             frame = intern_frame(stacks->profile, code, sampled->offset);
         }
-        stack = frame < 0 ? frame
-                          : profile_intern_stack(stacks->profile, (uint32_t)stack, (uint32_t)frame);
+        stack = functions_push(stacks->profile, stack, frame);
     }
-    if (stack < 0)
-        return (struct resolved_stack){stacks->unknown, LOSS_PROFILE_FULL};
-    return (struct resolved_stack){stack ? (uint32_t)stack : stacks->no_python_frame, loss};
+    return conclude(stacks, stack, loss);
 }
 
 static bool is_waiting(const struct stacks *stacks, const struct stack_record *record)
@@ -91,15 +106,18 @@ static bool is_waiting(const struct stacks *stacks, const struct stack_record *r
     return false;
 }
 
-static struct resolved_stack build_and_keep(struct stacks *stacks,
-                                            const struct stack_record *record)
+void stacks_keep(struct stacks *stacks, const struct record_header *header,
+                 struct resolved_stack resolved)
 {
-    struct resolved_stack resolved = build(stacks, record);
-    struct idmap_entry *entry = idmap_insert(&stacks->resolved, record->header.id);
+    struct idmap_entry *entry = idmap_insert(&stacks->resolved, header->id);
 
     if (entry)
-        entry->number = pack(resolved, record->header.epoch);
-    return resolved;
+        entry->number = pack(resolved, header->epoch);
+}
+
+void stacks_forget(struct stacks *stacks, uint64_t id)
+{
+    idmap_remove(&stacks->resolved, id);
 }
 
 static bool keep_waiting(struct stacks *stacks, const struct stack_record *record)
@@ -128,12 +146,32 @@ void stacks_add(struct stacks *stacks, const struct stack_record *record)
     if (idmap_find(&stacks->resolved, id) || idmap_find(&stacks->waiting, id))
         return;
     if (!is_waiting(stacks, record) || !keep_waiting(stacks, record))
-        build_and_keep(stacks, record);
+        stacks_keep(stacks, &record->header, build(stacks, record));
+}
+
+static int intern_read(struct profile *profile, const struct python_frame *frame)
+{
+    const struct python_function *function = frame->function;
+
+    if (function->build_id)
+        return functions_intern_native(profile, function->code.name, function->code.path,
+                                       function->build_id, function->address);
+
+    int id = functions_intern_python(profile, &function->code);
+
+    return id < 0 ? id : profile_intern_frame(profile, (uint32_t)id, frame->line);
 }
 
 static struct resolved_stack build_read(struct stacks *stacks, const struct python_stack *read)
 {
-    size_t depth = read->count < stacks->max_depth ? read->count : stacks->max_depth;
+    size_t depth = 0;
+
+    /* Native frames do not count toward the limit. */
+    for (uint32_t counted = 0; depth < read->count; depth++) {
+        if (!python_frame_is_native(&read->frames[depth]) && counted++ == stacks->max_depth)
+            break;
+    }
+
     enum loss loss = depth < read->count ? LOSS_TOO_DEEP
                      : read->truncated   ? LOSS_UNREADABLE
                                          : LOSS_NONE;
@@ -141,26 +179,25 @@ static struct resolved_stack build_read(struct stacks *stacks, const struct pyth
 
     for (size_t i = depth; i-- > 0 && stack >= 0;) {
         const struct python_function *function = read->frames[i].function;
-        int id = function ? intern_function(stacks->profile, &function->code)
-                          : (int)stacks->unknown_frame;
+        int id =
+            function ? intern_read(stacks->profile, &read->frames[i]) : (int)stacks->unknown_frame;
 
         if (!function && loss == LOSS_NONE)
-            loss = LOSS_NAME_UNREADABLE;
-        if (function && id >= 0)
-            id = profile_intern_frame(stacks->profile, (uint32_t)id, read->frames[i].line);
-        stack = id < 0 ? id : profile_intern_stack(stacks->profile, (uint32_t)stack, (uint32_t)id);
+            loss = read->frames[i].is_gap ? LOSS_NATIVE_GAP : LOSS_NAME_UNREADABLE;
+        stack = functions_push(stacks->profile, stack, id);
     }
-    if (stack < 0)
-        return (struct resolved_stack){stacks->unknown, LOSS_PROFILE_FULL};
-    return (struct resolved_stack){(uint32_t)stack, loss};
+    return conclude(stacks, stack, loss);
 }
 
 uint64_t stacks_add_read(struct stacks *stacks, const struct python_stack *stack)
 {
-    if (stack->moving || stack->count == 0)
+    size_t python_count = 0;
+
+    for (size_t i = 0; i < stack->count; i++)
+        python_count += !python_frame_is_native(&stack->frames[i]);
+    if (stack->moving || python_count == 0)
         return stack->moving ? LOSS_IN_TRANSITION : LOSS_NONE;
 
-    /* The BPF program's ids have the top bit set. */
     uint64_t id = FIRST_STACK_ID + stacks->read_count++;
     uint64_t packed = pack(build_read(stacks, stack), stacks->epoch);
     struct idmap_entry *entry = idmap_insert(&stacks->resolved, id);
@@ -180,8 +217,8 @@ bool stacks_know(const struct stacks *stacks, uint64_t id)
 bool stacks_resolve(struct stacks *stacks, uint64_t id, bool impatient, struct resolved_stack *out)
 {
     if (id < FIRST_STACK_ID) {
-        *out = (struct resolved_stack){id == LOSS_NONE ? stacks->no_python_frame : stacks->unknown,
-                                       (enum loss)id};
+        *out =
+            id == LOSS_NONE ? conclude(stacks, 0, LOSS_NONE) : unknown_for(stacks, (enum loss)id);
         return true;
     }
 
@@ -195,20 +232,21 @@ bool stacks_resolve(struct stacks *stacks, uint64_t id, bool impatient, struct r
     struct stack_record *record = idmap_pointer(&stacks->waiting, id);
 
     if (record && !is_waiting(stacks, record)) {
-        *out = build_and_keep(stacks, record);
+        *out = build(stacks, record);
+        stacks_keep(stacks, &record->header, *out);
         idmap_remove(&stacks->waiting, id);
         drop_waiting(stacks, record);
         return true;
     }
     if (impatient)
-        *out = record ? build(stacks, record)
-                      : (struct resolved_stack){stacks->unknown, LOSS_NAME_UNREADABLE};
+        *out = record ? build(stacks, record) : unknown_for(stacks, LOSS_NAME_UNREADABLE);
     return impatient;
 }
 
 size_t stacks_bytes(const struct stacks *stacks)
 {
-    return stacks->resolved.count * 2 * sizeof(struct idmap_entry) + stacks->waiting_bytes;
+    return stacks->resolved.count * 2 * sizeof(struct idmap_entry) +
+           stacks->hidden.count * HIDDEN_BYTES + stacks->waiting_bytes;
 }
 
 struct keeping {
@@ -232,12 +270,21 @@ static bool drop_other_waiting(struct idmap_entry *entry, void *context)
     return true;
 }
 
+static bool drop_hidden(struct idmap_entry *entry, void *stacks)
+{
+    if (stacks_know(stacks, entry->id))
+        return false;
+    free(entry->pointer);
+    return true;
+}
+
 void stacks_keep_epoch(struct stacks *stacks, uint32_t epoch)
 {
     struct keeping keeping = {stacks, epoch};
 
     idmap_remove_if(&stacks->resolved, is_other_resolved, &keeping);
     idmap_remove_if(&stacks->waiting, drop_other_waiting, &keeping);
+    idmap_remove_if(&stacks->hidden, drop_hidden, stacks);
 }
 
 static int intern_marker_stack(struct profile *profile, const char *name, uint32_t *out)
@@ -289,4 +336,6 @@ void stacks_release(struct stacks *stacks)
         free(entry->pointer);
     idmap_release(&stacks->waiting);
     idmap_release(&stacks->resolved);
+    idmap_remove_if(&stacks->hidden, drop_hidden, stacks);
+    idmap_release(&stacks->hidden);
 }

@@ -14,6 +14,7 @@
 struct resolved_stack {
     uint32_t stack; /* in the profile */
     enum loss loss;
+    bool outside_python; /* its thread ran no Python code */
 };
 
 struct stacks {
@@ -21,6 +22,8 @@ struct stacks {
     struct codes *codes;
     struct idmap resolved; /* a struct resolved_stack and an epoch, packed */
     struct idmap waiting;  /* copies of records whose code is still being read */
+    struct idmap hidden;   /* bitmaps of the records' frames that their stacks leave out, if any */
+    bool notes_hidden;
     size_t waiting_bytes;
     uint32_t epoch; /* the current one */
     uint32_t max_depth;
@@ -40,6 +43,14 @@ void stacks_add(struct stacks *stacks, const struct stack_record *record);
 
 /* Adds a stack that user space has read, and returns an id for it. */
 uint64_t stacks_add_read(struct stacks *stacks, const struct python_stack *stack);
+
+/* Adds one that was made elsewhere, and takes it out again. */
+void stacks_keep(struct stacks *stacks, const struct record_header *header,
+                 struct resolved_stack resolved);
+void stacks_forget(struct stacks *stacks, uint64_t id);
+
+/* How many of a record's first `depth` frames its stack has. It needs `notes_hidden`. */
+uint32_t stacks_shown_depth(const struct stacks *stacks, uint64_t id, uint32_t depth);
 
 bool stacks_know(const struct stacks *stacks, uint64_t id);
 

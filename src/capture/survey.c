@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/pool.h"
+#include "capture/native_snapshot.h"
 #include "proc/process.h"
 
 #define DEADLINE_NS (SURVEY_DEADLINE_SECONDS * NS_PER_SECOND)
@@ -41,12 +42,17 @@ static int take_snapshot(struct inquiry *inquiry)
         .deadline_ns = inquiry->deadline_ns - MARGIN_NS,
     };
     int result = python_snapshot_take(&request, &process->snapshot);
+    const struct native_options *frames = &inquiry->request.frames;
 
-    if (result < 0 || !inquiry->request.wants_tasks)
+    if (result < 0 || !(inquiry->request.wants_tasks || frames->native || frames->kernel))
         return result;
     inquiry->deadline_ns = clock_now_ns() + TASKS_DEADLINE_NS;
     request.deadline_ns = inquiry->deadline_ns - MARGIN_NS;
-    return python_snapshot_add_tasks(&request, &process->snapshot);
+    if (inquiry->request.wants_tasks)
+        result = python_snapshot_add_tasks(&request, &process->snapshot);
+    return result < 0 ? result
+                      : native_snapshot_add(frames, inquiry->tools.libraries, &request,
+                                            &process->snapshot);
 }
 
 /* Returns -ESRCH also for a process that is not among those asked for. */
@@ -213,6 +219,8 @@ int survey_take(const struct survey_request *request, struct survey *survey, str
     if (!survey->processes || !survey->failures || python_binaries_new(&survey->binaries) < 0 ||
         container_names_new(&survey->container_names) < 0)
         return error_no_memory(error);
+    if (request->frames.native && (result = libraries_new(&survey->libraries, error)) < 0)
+        return result;
     result = inquire(request, &pids, survey);
     if (result < 0)
         return error_set(error, result,
@@ -231,6 +239,7 @@ void survey_release(struct survey *survey)
         python_binaries_free(survey->binaries);
         container_names_free(survey->container_names);
         selector_free(survey->selector);
+        libraries_free(survey->libraries);
     }
     *survey = (struct survey){0};
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "capture/native_options.h"
 #include "capture/targets.h"
 #include "proc/info.h"
 #include "python/runtime.h"
 #include "python/snapshot.h"
 
-/* A process has this long to answer, and with tasks the second span on top. */
+/* A process has this long to answer, and the second span on top for tasks or native frames. */
 #define SURVEY_DEADLINE_SECONDS 2
 #define SURVEY_TASKS_DEADLINE_SECONDS 10
 
@@ -16,6 +17,7 @@ struct survey_request {
     bool wants_snapshots;
     bool wants_locals;
     bool wants_tasks;
+    struct native_options frames;
 };
 
 struct surveyed {
@@ -43,6 +45,7 @@ struct survey {
     struct python_binaries *binaries;
     struct container_names *container_names;
     struct selector *selector;
+    struct libraries *libraries;
     bool has_stuck_reads;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/log.h"
+#include "capture/functions.h"
 #include "profile/timeline.h"
 
 static int intern_text(struct profile *profile, const char *text)
@@ -61,11 +62,12 @@ static int add_markers(const struct tally *tally, const struct count *count, uin
     struct profile *profile = tally->stacks->profile;
     int stack = (int)caller;
 
+    if (count->flags & SAMPLE_NATIVE_LOST)
+        stack = functions_push(profile, stack, (int)tally->stacks->unknown_frame);
     if (count->flags & SAMPLE_IN_GC)
-        stack = profile_intern_stack(profile, caller, tally->activity_frames[ACTIVITY_RUNNING]);
-    if (stack >= 0 && count->activity != ACTIVITY_RUNNING && count->activity < ACTIVITY_COUNT)
-        stack =
-            profile_intern_stack(profile, (uint32_t)stack, tally->activity_frames[count->activity]);
+        stack = functions_push(profile, stack, (int)tally->activity_frames[ACTIVITY_RUNNING]);
+    if (count->activity != ACTIVITY_RUNNING && count->activity < ACTIVITY_COUNT)
+        stack = functions_push(profile, stack, (int)tally->activity_frames[count->activity]);
     return stack;
 }
 
@@ -77,6 +79,9 @@ static void record(struct tally *tally, const struct count *count, struct resolv
     uint64_t unix_ns = count->time_ns ? count->time_ns + tally->unix_offset_ns : 0;
     uint64_t dropped_before = timeline->dropped;
     int stack = add_markers(tally, count, resolved.stack);
+
+    if (count->flags & SAMPLE_NATIVE_LOST && resolved.loss == LOSS_NONE)
+        resolved.loss = LOSS_RING_FULL;
 
     for (size_t i = 0; i < tally->sheet_count; i++) {
         struct sheet *sheet = &tally->sheets[i];
@@ -91,7 +96,7 @@ static void record(struct tally *tally, const struct count *count, struct resolv
             continue;
         stats->samples += samples;
         stats->losses[full ? LOSS_PROFILE_FULL : resolved.loss] += samples;
-        if (!full && resolved.stack == tally->stacks->no_python_frame)
+        if (!full && resolved.outside_python)
             stats->no_python_frame += samples;
     }
     stats->timeline_dropped += timeline->dropped - dropped_before;
@@ -136,7 +141,7 @@ static bool try_count(struct tally *tally, const struct count *count, uint64_t n
     bool unnamed = thread && namer_request(tally->namer, process, thread, now_ns);
 
     if ((unnamed && !impatient) ||
-        !stacks_resolve(tally->stacks, count->stack, impatient, &resolved))
+        !natives_resolve(tally->natives, count->stack, impatient, &resolved))
         return false;
 
     int *cached = thread && state != TARGET_UNEXAMINED
@@ -153,7 +158,8 @@ static bool try_count(struct tally *tally, const struct count *count, uint64_t n
 void tally_add(struct tally *tally, const struct count *count, uint64_t now_ns)
 {
     if (count->process == 0) {
-        record(tally, count, (struct resolved_stack){tally->stacks->unknown, LOSS_TABLE_FULL}, 0);
+        record(tally, count,
+               (struct resolved_stack){tally->stacks->unknown, LOSS_TABLE_FULL, false}, 0);
         return;
     }
     if (!is_wanted(tally, count) || try_count(tally, count, now_ns, false))

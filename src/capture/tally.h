@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "capture/namer.h"
+#include "capture/natives.h"
 #include "capture/sheet.h"
 #include "capture/stacks.h"
 #include "capture/stats.h"
@@ -20,6 +21,7 @@ struct tally {
     struct tracker *tracker;
     struct namer *namer;
     struct stacks *stacks;
+    struct natives *natives;
     struct capture_stats *stats;
     struct sheet *sheets;
     size_t sheet_count;

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "python/snapshot.h"
+#include "capture/native_snapshot.h"
 #include "sampler/calls.h"
 
 #define MAX_REST_NS (5 * NS_PER_SECOND)
@@ -57,6 +57,7 @@ static void run_reading(struct pool_job *job)
 {
     struct reading *reading = (struct reading *)job;
     struct python_snapshot *snapshot = &reading->snapshot;
+    const struct natives *natives = reading->reader->natives;
     uint64_t start_ns = pace_cpu_ns();
     struct python_snapshot_request request = {
         .runtime = &reading->runtime,
@@ -66,6 +67,9 @@ static void run_reading(struct pool_job *job)
     };
 
     reading->error = python_snapshot_take(&request, snapshot);
+    if (reading->error == 0)
+        reading->error =
+            native_snapshot_add(&natives->options, natives->libraries, &request, snapshot);
     reading->activities = malloc(snapshot->thread_count + 1);
     if (!reading->activities)
         reading->error = -ENOMEM;
@@ -92,7 +96,8 @@ static void apply_thread(struct reading *reading, struct thread_set *threads, si
     const struct python_thread *seen = &reading->snapshot.threads[index];
     uint32_t tid = seen->os ? (uint32_t)seen->os->tid : 0;
 
-    if (!tid || !settle(reading->reader, tid, idmap_pointer(&threads->by_tid, tid)))
+    if (!tid || !seen->thread_id ||
+        !settle(reading->reader, tid, idmap_pointer(&threads->by_tid, tid)))
         return;
 
     struct thread *thread = thread_set_get(threads, tid, seen->thread_id, clock_now_ns());

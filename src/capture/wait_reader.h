@@ -1,6 +1,7 @@
 /* Reads, from user space, the stacks of waits that the BPF program did not see begin. */
 #pragma once
 
+#include "capture/natives.h"
 #include "capture/schedule.h"
 #include "capture/stacks.h"
 #include "capture/tracker.h"
@@ -9,7 +10,8 @@
 struct wait_reader {
     struct tracker *tracker;
     struct stacks *stacks;
-    struct schedule readings; /* by process */
+    const struct natives *natives; /* set by the caller */
+    struct schedule readings;      /* by process */
     size_t running;
     bool hurried; /* processes get no rest between readings */
 };

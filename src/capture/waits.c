@@ -102,17 +102,17 @@ static void count_clock(struct waits *waits, const struct listed_clock *listed, 
                           .tid = listed->tid,
                           .activity = clock->activity,
                           .flags = clock->flags};
-    const struct stacks *stacks = waits->tally->stacks;
+    const struct natives *natives = waits->tally->natives;
 
     if (!thread || clock->next_ns > until_ns)
         return;
-    if (clock->flags & SAMPLE_NOT_WALKED || !stacks_know(stacks, clock->stack)) {
+    if (clock->flags & SAMPLE_NOT_WALKED || !natives_know(natives, clock->stack)) {
         count.activity =
             clock->woke_ns == clock->since_ns ? ACTIVITY_RUNNABLE : ACTIVITY_OTHER_WAIT;
         count.stack = LOSS_WAIT_NOT_WALKED;
         count.flags = 0;
         if (thread->wait.since_ns == clock->since_ns && thread->wait.known &&
-            stacks_know(stacks, thread->wait.stack)) {
+            natives_know(natives, thread->wait.stack)) {
             take_read_wait(&count, &thread->wait);
             if (!clock->woke_ns &&
                 thread->wait.activity == ACTIVITY_RUNNABLE) /* since before its clock */

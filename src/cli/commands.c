@@ -10,6 +10,7 @@ static const struct example record_examples[] = {
     {"sudo pyspybpf record -p 4211 -s -o web.pb.gz", "a server and its workers, until Ctrl-C"},
     {"sudo pyspybpf record -o job.folded -- python job.py", "a job from its start to its end"},
     {"sudo pyspybpf record --service shop -d 1m -t", "one service for a minute, by thread"},
+    {"sudo pyspybpf record -p 4211 --native --kernel", "with C extensions and the kernel"},
     {0},
 };
 

@@ -18,6 +18,9 @@ static const struct {
     {GAP_GREENLETS, "some greenlets may be missing, as the heap kept changing. Try again."},
     {GAP_OLD_VERSION, "tasks and greenlets are read only from Python 3.8."},
     {GAP_FREE_THREADED, "greenlets cannot be found in a free-threaded build."},
+    {GAP_NATIVE, "a running thread's native and kernel frames cannot be read without stopping it. "
+                 "Use `record --native` for those."},
+    {GAP_KERNEL, "its kernel frames cannot be read. That takes CAP_SYS_ADMIN."},
     {GAP_TIME, "it was too large to read in time, so parts are missing."},
 };
 
@@ -114,6 +117,7 @@ int dump_run(const struct options *options)
         .wants_snapshots = true,
         .wants_locals = options->locals,
         .wants_tasks = options->tasks,
+        .frames = options->capture.frames,
     };
 
     return surveying_run(options, &request, present);

@@ -44,14 +44,16 @@ static json_t *frame_as_json(const struct writer *writer, const struct python_fr
 {
     const struct python_function *function = frame->function;
     const struct python_code *code = function ? &function->code : NULL;
+    bool is_native = function && function->build_id;
 
-    return json_pack(
-        "{s:s, s:s, s:n, s:s?, s:i, s:o, s:b, s:b, s:s, s:s?}", "name",
-        function ? function->bare_name : marker, "filename", code ? code->path : "", "module",
-        "short_filename", code ? code->short_path : NULL, "line", frame->line, "locals",
-        writer->options->locals ? locals_as_json(&frame->locals) : json_null(), "is_entry",
-        frame->is_entry, "is_shim_entry", frame->above_shim || is_root, "qualname",
-        code ? code->name : marker, "python_module", code ? code->module : NULL);
+    return json_pack("{s:s, s:s, s:s?, s:s?, s:i, s:o, s:b, s:b, s:s, s:s?}", "name",
+                     function ? function->bare_name : marker, "filename", code ? code->path : "",
+                     "module", is_native ? code->path : NULL, "short_filename",
+                     code ? code->short_path : NULL, "line", frame->line, "locals",
+                     writer->options->locals ? locals_as_json(&frame->locals) : json_null(),
+                     "is_entry", frame->is_entry, "is_shim_entry", frame->above_shim || is_root,
+                     "qualname", code ? code->name : marker, "python_module",
+                     code && !is_native ? code->module : NULL);
 }
 
 static json_t *stack_as_json(const struct writer *writer, const struct python_stack *stack)

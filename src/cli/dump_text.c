@@ -73,6 +73,8 @@ static void describe_thread(struct page *page, const struct python_thread *threa
     if (os && os->inner_tid != os->tid)
         buffer_printf(&page->out, " (%d in its container)", os->inner_tid);
     append_name(page, " \"", thread->name, "\"");
+    if (!thread->thread_id)
+        buffer_puts(&page->out, ", outside Python");
     append_name(page, ": ", os ? os_thread_state(os) : "unknown", "");
     append_name(page, " in ", os ? os_thread_call(os, room) : NULL, "");
     buffer_printf(&page->out, "%s%s%s", thread->holds_gil ? ", holds the GIL" : "",

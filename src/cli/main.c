@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "native/protocol.h"
 
 /*
  * If a standard descriptor is closed, the next file would take its number and get its data. The
@@ -40,7 +41,8 @@ int main(int argc, char **argv)
     struct error error;
     int result;
 
-    (void)argc;
+    if (argc == 1 && strcmp(argv[0], HELPER_NAME) == 0)
+        return native_helper_main();
     reserve_standard_descriptors();
     result = options_parse(argv, &options, &error);
     if (result < 0) {

@@ -122,6 +122,14 @@ static int store_gil(void *field, const char *value, struct error *error)
     return store_modes(field, mode_name(MODE_GIL), error);
 }
 
+static int store_native_all(void *field, const char *value, struct error *error)
+{
+    struct native_options *frames = field;
+
+    frames->native = true;
+    return store_true(&frames->all, value, error);
+}
+
 static int add_pid(struct pid_list *list, pid_t pid)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -255,6 +263,12 @@ static const struct option_row sampling_rows[] = {
      "it while others wait)"},
     {"idle", 'i', NULL, SAMPLING, store_wall, AT(capture.modes), "the same as --mode wall"},
     {"gil", 'g', NULL, SAMPLING, store_gil, AT(capture.modes), "the same as --mode gil"},
+    {"native", 'n', NULL, COMMAND_DUMP | SAMPLING, store_true, AT(capture.frames.native),
+     "add the frames of C extensions and libraries"},
+    {"native-all", 0, NULL, COMMAND_DUMP | SAMPLING, store_native_all, AT(capture.frames),
+     "the same, with the interpreter's own functions"},
+    {"kernel", 0, NULL, COMMAND_DUMP | SAMPLING, store_true, AT(capture.frames.kernel),
+     "add the kernel's frames"},
     {"max-depth", 0, "N", SAMPLING, store_depth, AT(capture.max_depth),
      "frames kept from the leaf end, 1 to 1024 (default: 1024)"},
     {"timeline", 0, NULL, SAMPLING & ~COMMAND_TOP, store_true, AT(capture.timeline),

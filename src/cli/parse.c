@@ -204,13 +204,16 @@ static const char *first_argument(char **words)
 
 bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES])
 {
+    static const char *const shared[] = {"rate", "mode", "native", "kernel"};
+
     snprintf(out, OPTION_VARIABLE_BYTES, "PYSPYBPF_%s", row->name);
     for (char *at = out; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-    if (!(row->commands & COMMAND_AGENT))
-        return false;
-    return row->commands == COMMAND_AGENT || strcmp(row->name, "rate") == 0 ||
-           strcmp(row->name, "mode") == 0;
+    for (size_t i = 0; i < ARRAY_SIZE(shared) && row->commands & COMMAND_AGENT; i++) {
+        if (strcmp(row->name, shared[i]) == 0)
+            return true;
+    }
+    return row->commands == COMMAND_AGENT;
 }
 
 /* Each line counts as one use of the option, so a final newline does no harm. */

@@ -130,6 +130,27 @@ static uint32_t add_function(struct otlp_dictionary *dictionary, uint32_t id)
     return add_entry(dictionary, OTLP_FUNCTIONS, &entry);
 }
 
+/* As in pprof, a file counts as loaded at the addresses that it gives. */
+static uint32_t add_mapping(struct otlp_dictionary *dictionary,
+                            const struct profile_function *function)
+{
+    const struct profile *profile = dictionary->profile;
+    const struct otlp_attribute build_id = {.key = "process.executable.build_id.gnu",
+                                            .text =
+                                                profile_get_string(profile, function->build_id)};
+    auto_buffer struct buffer entry = {0};
+    struct protobuf out = PROTOBUF_INTO(&entry);
+
+    protobuf_integer(&out, OTLP_MAPPING_LIMIT, UINT64_C(1) << 32);
+    protobuf_integer(
+        &out, OTLP_MAPPING_FILENAME,
+        otlp_dictionary_string(dictionary, profile_get_string(profile, function->path)));
+    if (function->build_id)
+        protobuf_integer(&out, OTLP_MAPPING_ATTRIBUTES,
+                         otlp_dictionary_attribute(dictionary, &build_id));
+    return add_entry(dictionary, OTLP_MAPPINGS, &entry);
+}
+
 static const char *frame_type(const struct profile *profile, uint32_t function)
 {
     switch (category_of(profile, function)) {
@@ -175,12 +196,18 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, uint32_t id)
         return (uint32_t)known->number;
 
     const struct profile_frame *frame = profile_get_frame(dictionary->profile, id);
+    const struct profile_function *function =
+        profile_get_function(dictionary->profile, frame->function);
     struct otlp_attribute type = {.key = "profile.frame.type",
                                   .text = frame_type(dictionary->profile, frame->function)};
     struct profile_frame line = {add_function(dictionary, frame->function), frame->line};
     auto_buffer struct buffer entry = {0};
     struct protobuf out = PROTOBUF_INTO(&entry);
 
+    if (function->kind == PROFILE_NATIVE) {
+        protobuf_integer(&out, OTLP_LOCATION_MAPPING, add_mapping(dictionary, function));
+        protobuf_integer(&out, OTLP_LOCATION_ADDRESS, function->address);
+    }
     protobuf_nested(&out, OTLP_LOCATION_LINE, fill_line, &line);
     if (type.text)
         protobuf_integer(&out, OTLP_LOCATION_ATTRIBUTES,

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/idmap.h"
 #include "format/format.h"
 #include "format/gzip.h"
 #include "format/pprof_fields.h"
@@ -15,12 +16,14 @@
 #include "profile/reader.h"
 #include "profile/timeline.h"
 
+/* That of all but native functions, whose files follow. */
 #define MAPPING_ID 1
 
 /* An entry of one of the profile's tables. */
 struct entry {
     const struct profile *profile;
     uint32_t id;
+    const struct idmap *mappings; /* for a location: their ids, by mapping_key() */
 };
 
 static uint64_t comment_index(const struct profile *profile)
@@ -78,14 +81,54 @@ static void fill_sample(struct protobuf *out, const void *subject)
         protobuf_nested(out, PPROF_SAMPLE_LABEL, fill_label, &labels[i]);
 }
 
+static uint64_t mapping_key(const struct profile_function *function)
+{
+    return function->kind == PROFILE_NATIVE ? (uint64_t)function->path << 32 | function->build_id
+                                            : 0;
+}
+
+struct mapping_subject {
+    uint64_t id;
+    const struct profile_function *function; /* one in its file, or NULL */
+};
+
 /* Without these flags, pprof would look for a binary to take names from. */
 static void fill_mapping(struct protobuf *out, const void *subject)
 {
-    (void)subject;
-    protobuf_integer(out, PPROF_MAPPING_ID, MAPPING_ID);
+    const struct mapping_subject *mapping = subject;
+
+    protobuf_integer(out, PPROF_MAPPING_ID, mapping->id);
+    if (mapping->function) { /* as if it were loaded at the addresses that its file gives */
+        protobuf_integer(out, PPROF_MAPPING_LIMIT, UINT64_C(1) << 32);
+        protobuf_integer(out, PPROF_MAPPING_FILENAME, mapping->function->path);
+        protobuf_integer(out, PPROF_MAPPING_BUILD_ID, mapping->function->build_id);
+    }
     protobuf_integer(out, PPROF_MAPPING_HAS_FUNCTIONS, true);
     protobuf_integer(out, PPROF_MAPPING_HAS_FILENAMES, true);
-    protobuf_integer(out, PPROF_MAPPING_HAS_LINE_NUMBERS, true);
+    protobuf_integer(out, PPROF_MAPPING_HAS_LINE_NUMBERS, !mapping->function);
+}
+
+static int write_mappings(struct protobuf *out, const struct profile *profile,
+                          struct idmap *mappings)
+{
+    protobuf_nested(out, PPROF_PROFILE_MAPPING, fill_mapping,
+                    &(struct mapping_subject){MAPPING_ID, NULL});
+    for (uint32_t id = 0; id < profile_count(profile).functions; id++) {
+        const struct profile_function *function = profile_get_function(profile, id);
+        uint64_t key = mapping_key(function);
+
+        if (key == 0 || idmap_find(mappings, key))
+            continue;
+
+        struct idmap_entry *entry = idmap_insert(mappings, key);
+
+        if (!entry)
+            return -ENOMEM;
+        entry->number = MAPPING_ID + mappings->count;
+        protobuf_nested(out, PPROF_PROFILE_MAPPING, fill_mapping,
+                        &(struct mapping_subject){entry->number, function});
+    }
+    return 0;
 }
 
 static void fill_line(struct protobuf *out, const void *subject)
@@ -100,8 +143,12 @@ static void fill_location(struct protobuf *out, const void *subject)
 {
     const struct entry *entry = subject;
 
+    const struct profile_function *function = profile_frame_function(entry->profile, entry->id);
+    const struct idmap_entry *mapping = idmap_find(entry->mappings, mapping_key(function));
+
     protobuf_integer(out, PPROF_LOCATION_ID, entry->id + 1);
-    protobuf_integer(out, PPROF_LOCATION_MAPPING, MAPPING_ID);
+    protobuf_integer(out, PPROF_LOCATION_MAPPING, mapping ? mapping->number : MAPPING_ID);
+    protobuf_integer(out, PPROF_LOCATION_ADDRESS, function->address);
     protobuf_nested(out, PPROF_LOCATION_LINE, fill_line,
                     profile_get_frame(entry->profile, entry->id));
 }
@@ -120,6 +167,8 @@ static void fill_function(struct protobuf *out, const void *subject)
     protobuf_integer(out, PPROF_FUNCTION_OWN_NAME, function->name);
     protobuf_integer(out, PPROF_FUNCTION_MODULE, function->module);
     protobuf_integer(out, PPROF_FUNCTION_SHORT_PATH, function->short_path);
+    protobuf_integer(out, PPROF_FUNCTION_BUILD_ID, function->build_id);
+    protobuf_integer(out, PPROF_FUNCTION_ADDRESS, function->address);
 }
 
 /* Viewers merge functions by name, so the name carries the module. */
@@ -150,11 +199,11 @@ static void write_header(struct protobuf *out, const struct profile *profile)
     protobuf_integer(out, PPROF_PROFILE_PERIOD, (uint64_t)header->period);
     protobuf_integer(out, PPROF_PROFILE_COMMENT, comment_index(profile));
     protobuf_integer(out, PPROF_PROFILE_DEFAULT_TYPE, header->shown_type);
-    protobuf_nested(out, PPROF_PROFILE_MAPPING, fill_mapping, NULL);
 }
 
 /* Tables come before what refers to them, which suits a reader that streams. */
-static void write_tables(struct protobuf *out, const struct profile *profile)
+static void write_tables(struct protobuf *out, const struct profile *profile,
+                         const struct idmap *mappings)
 {
     struct profile_counts counts = profile_count(profile);
 
@@ -162,14 +211,18 @@ static void write_tables(struct protobuf *out, const struct profile *profile)
         protobuf_string(out, PPROF_PROFILE_STRING, profile_get_string(profile, id));
     protobuf_string(out, PPROF_PROFILE_STRING, "Written by pyspybpf " PYSPYBPF_VERSION);
     for (uint32_t id = 0; id < counts.functions; id++)
-        protobuf_nested(out, PPROF_PROFILE_STRING, fill_shown_name, &(struct entry){profile, id});
+        protobuf_nested(out, PPROF_PROFILE_STRING, fill_shown_name,
+                        &(struct entry){profile, id, mappings});
     for (uint32_t id = 0; id < counts.functions; id++)
-        protobuf_nested(out, PPROF_PROFILE_FUNCTION, fill_function, &(struct entry){profile, id});
+        protobuf_nested(out, PPROF_PROFILE_FUNCTION, fill_function,
+                        &(struct entry){profile, id, mappings});
     for (uint32_t id = 0; id < counts.frames; id++)
-        protobuf_nested(out, PPROF_PROFILE_LOCATION, fill_location, &(struct entry){profile, id});
+        protobuf_nested(out, PPROF_PROFILE_LOCATION, fill_location,
+                        &(struct entry){profile, id, mappings});
     for (uint32_t id = 0; id < counts.samples; id++) {
         if (!profile_sample_is_empty(profile, profile_get_sample(profile, id)))
-            protobuf_nested(out, PPROF_PROFILE_SAMPLE, fill_sample, &(struct entry){profile, id});
+            protobuf_nested(out, PPROF_PROFILE_SAMPLE, fill_sample,
+                            &(struct entry){profile, id, mappings});
     }
 }
 
@@ -226,8 +279,12 @@ static int write_timeline(struct protobuf *out, const struct profile *profile)
 
 int pprof_encode(const struct profile *profile, struct protobuf *out)
 {
+    auto_with(idmap_release) struct idmap mappings = {0};
+
     write_header(out, profile);
-    write_tables(out, profile);
+    if (write_mappings(out, profile, &mappings) < 0)
+        return -ENOMEM;
+    write_tables(out, profile, &mappings);
     return profile_get_timeline(profile)->limit ? write_timeline(out, profile) : 0;
 }
 

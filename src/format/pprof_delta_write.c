@@ -101,7 +101,7 @@ static uint32_t put_record(struct writer *writer, enum pprof_table table, uint64
     }
     put_fields(writer, &out, &record, ID_FIELD, PPROF_FUNCTION_START_LINE, PPROF_FUNCTION_STRINGS);
     if (is_ours(writer->side))
-        put_fields(writer, &out, &record, PPROF_FUNCTION_KIND, PPROF_FUNCTION_SHORT_PATH,
+        put_fields(writer, &out, &record, PPROF_FUNCTION_KIND, PPROF_FUNCTION_ADDRESS,
                    PPROF_FUNCTION_STRINGS);
     end(writer, writer->out, PPROF_PROFILE_FUNCTION, &writer->delta->record);
     return id;

@@ -30,7 +30,7 @@ struct pprof_entry {
 };
 
 /* The integer fields of a message, each at the PPROF_SLOT() of its number. */
-#define PPROF_SLOT_COUNT 20
+#define PPROF_SLOT_COUNT 22
 #define PPROF_OWN_SLOT 16
 #define PPROF_SLOT(number) ((number) < 1000 ? (number) : (number)-1000 + PPROF_OWN_SLOT)
 #define PPROF_BIT(number) (UINT32_C(1) << PPROF_SLOT(number))
@@ -45,7 +45,8 @@ struct pprof_record {
 #define PPROF_FUNCTION_STRINGS                                                                     \
     (PPROF_BIT(PPROF_FUNCTION_NAME) | PPROF_BIT(PPROF_FUNCTION_SYSTEM_NAME) |                      \
      PPROF_BIT(PPROF_FUNCTION_FILENAME) | PPROF_BIT(PPROF_FUNCTION_OWN_NAME) |                     \
-     PPROF_BIT(PPROF_FUNCTION_MODULE) | PPROF_BIT(PPROF_FUNCTION_SHORT_PATH))
+     PPROF_BIT(PPROF_FUNCTION_MODULE) | PPROF_BIT(PPROF_FUNCTION_SHORT_PATH) |                     \
+     PPROF_BIT(PPROF_FUNCTION_BUILD_ID))
 #define PPROF_PROFILE_STRINGS                                                                      \
     (PPROF_BIT(PPROF_PROFILE_DROP_FRAMES) | PPROF_BIT(PPROF_PROFILE_KEEP_FRAMES) |                 \
      PPROF_BIT(PPROF_PROFILE_DEFAULT_TYPE))

@@ -95,6 +95,8 @@ static int take_function(struct reader *reader, uint64_t id)
         function.module = take_string(reader, at[PPROF_SLOT(PPROF_FUNCTION_MODULE)], &result);
         function.short_path =
             take_string(reader, at[PPROF_SLOT(PPROF_FUNCTION_SHORT_PATH)], &result);
+        function.build_id = take_string(reader, at[PPROF_SLOT(PPROF_FUNCTION_BUILD_ID)], &result);
+        function.address = (uint32_t)at[PPROF_SLOT(PPROF_FUNCTION_ADDRESS)];
         /* A later version may know more kinds of code. */
         if (function.kind >= PROFILE_KIND_COUNT)
             function.kind = PROFILE_PYTHON;

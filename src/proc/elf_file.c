@@ -95,6 +95,12 @@ void elf_file_close(struct elf_file *file)
     elf_end(take_ptr(file->elf));
 }
 
+void elf_file_detach(struct elf_file *file)
+{
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    file->fd = -1;
+}
+
 static Elf_Data *section_data(Elf_Scn *section)
 {
     GElf_Shdr header;
@@ -184,6 +190,23 @@ void elf_file_find_symbols(const struct elf_file *file, enum elf_table table,
     }
 }
 
+void elf_file_list_functions(const struct elf_file *file, enum elf_table table,
+                             void (*visit)(void *context, const char *name, uint64_t address,
+                                           uint64_t size_bytes),
+                             void *context)
+{
+    Elf_Data *strings = NULL;
+    Elf_Data *data = linked_table(file, section_type(table), &strings);
+    GElf_Sym symbol;
+
+    for (int index = 0; data && gelf_getsym(data, index, &symbol); index++) {
+        int type = GELF_ST_TYPE(symbol.st_info);
+
+        if (type == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+            visit(context, string_at(strings, symbol.st_name), symbol.st_value, symbol.st_size);
+    }
+}
+
 bool elf_file_needs(const struct elf_file *file, const char *prefix)
 {
     Elf_Data *strings = NULL;
@@ -198,7 +221,7 @@ bool elf_file_needs(const struct elf_file *file, const char *prefix)
     return false;
 }
 
-static bool find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+static Elf_Scn *find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
     size_t index;
     const Elf_Data *names =
@@ -206,9 +229,9 @@ static bool find_section(const struct elf_file *file, const char *name, GElf_Shd
 
     for (Elf_Scn *section = NULL; names && (section = elf_nextscn(file->elf, section));) {
         if (gelf_getshdr(section, header) && strcmp(string_at(names, header->sh_name), name) == 0)
-            return true;
+            return section;
     }
-    return false;
+    return NULL;
 }
 
 bool elf_file_has_section(const struct elf_file *file, const char *name)
@@ -229,6 +252,16 @@ int elf_file_read_section(const struct elf_file *file, const char *name, struct 
         return -EFBIG;
     room = buffer_extend(out, header.sh_size);
     return room ? elf_file_read(file, header.sh_addr, room, header.sh_size) : -ENOMEM;
+}
+
+bool elf_file_load_section(const struct elf_file *file, const char *name, struct elf_section *out)
+{
+    GElf_Shdr header;
+    const Elf_Data *data = section_data(find_section(file, name, &header));
+
+    if (data)
+        *out = (struct elf_section){data->d_buf, data->d_size, header.sh_addr};
+    return data;
 }
 
 int elf_file_read(const struct elf_file *file, uint64_t address, void *out, size_t size)

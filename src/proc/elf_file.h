@@ -38,6 +38,8 @@ struct elf_file {
 /* Returns -ENOEXEC for anything but a well-formed program or shared library. */
 int elf_file_open(int fd, struct elf_file *out);
 void elf_file_close(struct elf_file *file);
+/* Lets the descriptor be closed. What has been loaded stays. */
+void elf_file_detach(struct elf_file *file);
 
 struct elf_symbol {
     uint64_t address; /* 0 unless the file defines it */
@@ -56,12 +58,27 @@ bool elf_file_mentions(const struct elf_file *file, enum elf_table table, const 
 void elf_file_find_symbols(const struct elf_file *file, enum elf_table table,
                            const char *const *names, struct elf_symbol *symbols, size_t count);
 
+/* Visits the functions that the table defines. */
+void elf_file_list_functions(const struct elf_file *file, enum elf_table table,
+                             void (*visit)(void *context, const char *name, uint64_t address,
+                                           uint64_t size_bytes),
+                             void *context);
+
 /* Whether it needs a library whose file name starts with `prefix`. */
 bool elf_file_needs(const struct elf_file *file, const char *prefix);
 
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 /* Appends a section that is loaded. */
 int elf_file_read_section(const struct elf_file *file, const char *name, struct buffer *out);
+
+struct elf_section {
+    const uint8_t *data; /* until the file is closed */
+    size_t size;
+    uint64_t address;
+};
+
+/* Also one that a loader would leave out. */
+bool elf_file_load_section(const struct elf_file *file, const char *name, struct elf_section *out);
 
 /* Reads what would be loaded at `address`, before relocation. */
 int elf_file_read(const struct elf_file *file, uint64_t address, void *out, size_t size);

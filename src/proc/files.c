@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
 
 int files_locate_in_root(int root_fd, const char *path)
 {
@@ -33,4 +36,21 @@ int files_open_regular(int path_fd)
     /* Without O_NONBLOCK, a lease on the file would hold us up. */
     fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return fd < 0 ? -errno : fd;
+}
+
+/* Inode numbers are reused and files overwritten; either moves the time of change. */
+uint64_t files_key(const struct stat *status, uint64_t seed)
+{
+    const uint64_t identity[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                                 (uint64_t)status->st_ctim.tv_sec,
+                                 (uint64_t)status->st_ctim.tv_nsec};
+
+    return XXH3_64bits_withSeed(identity, sizeof(identity), seed) | 1;
+}
+
+uint64_t files_new_seed(void)
+{
+    uint64_t seed;
+
+    return getentropy(&seed, sizeof(seed)) == 0 ? seed : clock_now_ns();
 }

@@ -1,6 +1,7 @@
 /* Opening files that a target controls, without ever opening a device or a FIFO. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/stat.h>
 
 /*
@@ -11,3 +12,7 @@ int files_locate_in_root(int root_fd, const char *path);
 
 /* Opens for reading what an O_PATH descriptor stands for. -ENODEV unless it is a regular file. */
 int files_open_regular(int path_fd);
+
+/* Stands for a file as it is now. The seed keeps a target from aiming at another file's key. */
+uint64_t files_key(const struct stat *status, uint64_t seed);
+uint64_t files_new_seed(void);

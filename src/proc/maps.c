@@ -49,7 +49,7 @@ static bool parse_line(char *line, struct mapping *out)
     if (!line)
         return false;
     out->path = line + strspn(line, " ");
-    return out->inode != 0 && out->start < out->end;
+    return (out->inode != 0 || strcmp(out->path, "[vdso]") == 0) && out->start < out->end;
 }
 
 int maps_parse(struct maps *maps)

@@ -21,7 +21,7 @@ struct mapping {
 
 /* All zeroes is an empty list. */
 struct maps {
-    struct mapping *mappings; /* by address; anonymous ones are left out */
+    struct mapping *mappings; /* by address; anonymous ones are left out, but for the vDSO */
     size_t count;
     size_t capacity;
     struct buffer text; /* what the paths point into */

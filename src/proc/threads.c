@@ -7,6 +7,7 @@
 #include "proc/process.h"
 
 #define MAX_SYSCALL_BYTES 256
+#define CALL_ARGUMENTS 6
 #define CALL(name) [SYS_##name] = #name
 
 /* The calls that can block. */
@@ -42,7 +43,8 @@ void os_threads_release(struct os_threads *threads)
     *threads = (struct os_threads){0};
 }
 
-/* The file says "running", or -1 outside a call, or the number and the arguments. */
+/* The file says "running", or -1 outside a call, or the number and six arguments; then sp and pc.
+ */
 static void read_call(struct os_thread *thread)
 {
     auto_buffer struct buffer file = {0};
@@ -52,11 +54,26 @@ static void read_call(struct os_thread *thread)
     if (process_read_file(thread->tid, "syscall", MAX_SYSCALL_BYTES, &file) < 0)
         return;
     number = strtol(buffer_string(&file), &end, 10);
-    if (end == buffer_string(&file) || number < 0)
+    if (end == buffer_string(&file))
         return;
-    thread->call = (int)number;
-    thread->call_argument = strtoull(end, &end, 16);
-    thread->second_argument = strtoull(end, NULL, 16);
+    for (int i = 0; number >= 0 && i < CALL_ARGUMENTS; i++) {
+        uint64_t argument = strtoull(end, &end, 16);
+
+        thread->call = (int)number;
+        if (i < 2)
+            *(i == 0 ? &thread->call_argument : &thread->second_argument) = argument;
+    }
+    thread->stack_pointer = strtoull(end, &end, 16);
+    thread->pc = strtoull(end, NULL, 16);
+}
+
+bool os_thread_has_stayed(const struct os_thread *thread)
+{
+    struct os_thread now = {.tid = thread->tid, .call = -1};
+
+    read_call(&now);
+    return now.pc && now.pc == thread->pc && now.stack_pointer == thread->stack_pointer &&
+           now.call == thread->call && now.call_argument == thread->call_argument;
 }
 
 static int by_inner_tid(const void *a, const void *b)

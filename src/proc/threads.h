@@ -1,6 +1,7 @@
 /* What the kernel tells of a process's threads: their IDs, state and system call. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -12,6 +13,8 @@ struct os_thread {
     int call;               /* the number of the system call that it is blocked in, or -1 */
     uint64_t call_argument; /* the first */
     uint64_t second_argument;
+    uint64_t stack_pointer; /* these two are 0 unless it is blocked */
+    uint64_t pc;
 };
 
 /* All zeroes is an empty list. */
@@ -24,6 +27,9 @@ void os_threads_release(struct os_threads *threads);
 
 /* Fills an empty list. May block on the target. */
 int os_threads_read(pid_t pid, struct os_threads *out);
+
+/* Whether it is still blocked where it was. */
+bool os_thread_has_stayed(const struct os_thread *thread);
 
 const struct os_thread *os_threads_find(const struct os_threads *threads, pid_t inner_tid);
 

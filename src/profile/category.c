@@ -27,6 +27,8 @@ static enum category of_marker(const char *name)
     if (text_ends_with(name, " wait]") || strcmp(name, "[runnable]") == 0 ||
         strcmp(name, "[sleep]") == 0 || strcmp(name, "[poll]") == 0)
         return CATEGORY_WAITING;
+    if (strcmp(name, "[kernel]") == 0)
+        return CATEGORY_KERNEL;
     return strcmp(name, "[gc]") == 0 ? CATEGORY_GC : CATEGORY_OTHER;
 }
 

@@ -101,6 +101,8 @@ int profile_copy_frame(struct profile_copy *copy, uint32_t id)
     result = translate_pair(copy, &function.name, &function.module);
     if (result >= 0)
         result = translate_pair(copy, &function.path, &function.short_path);
+    if (result >= 0 && (result = profile_copy_string(copy, function.build_id)) >= 0)
+        function.build_id = (uint32_t)result;
     if (result >= 0)
         result = profile_intern_function(copy->to, &function);
     if (result >= 0)

@@ -17,7 +17,7 @@ struct profile {
 };
 
 /* These are keys, hashed and compared as bytes, so they must have no padding. */
-_Static_assert(sizeof(struct profile_function) == 24, "padding in a key");
+_Static_assert(sizeof(struct profile_function) == 32, "padding in a key");
 _Static_assert(sizeof(struct profile_frame) == 8, "padding in a key");
 _Static_assert(sizeof(struct profile_stack) == 8, "padding in a key");
 _Static_assert(sizeof(struct profile_sample) == 8, "padding in a key");

@@ -24,10 +24,11 @@ enum profile_function_kind {
     PROFILE_PYTHON,
     PROFILE_MARKER, /* not code: the name stands in square brackets, as in "[truncated]" */
     PROFILE_GROUP,  /* a marker that a view made from the sample's labels: "[service shop]" */
+    PROFILE_NATIVE, /* also the kernel's, whose path is "[kernel]" */
     PROFILE_KIND_COUNT,
 };
 
-/* All but `kind` and `first_line` are string ids. */
+/* All but `kind`, `first_line` and `address` are string ids. */
 struct profile_function {
     uint32_t kind;
     uint32_t name;       /* qualified, without the module: Cart.total */
@@ -35,6 +36,8 @@ struct profile_function {
     uint32_t path;       /* /srv/shop/cart.py */
     uint32_t short_path; /* shop/cart.py */
     int32_t first_line;
+    uint32_t build_id; /* of a native function's file, in which it starts at `address` */
+    uint32_t address;
 };
 
 struct profile_label {

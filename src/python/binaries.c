@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "base/idmap.h"
 #include "proc/files.h"
@@ -16,7 +15,7 @@
 
 struct python_binaries {
     pthread_mutex_t lock;
-    uint64_t seed;      /* so that a target cannot aim at another file's key */
+    uint64_t seed;
     struct idmap files; /* to a struct python_binary, or to NULL for an unrelated file */
     size_t related_count;
     struct python_build *builds[MAX_BUILDS];
@@ -35,8 +34,7 @@ int python_binaries_new(struct python_binaries **out)
 
     if (!binaries)
         return -ENOMEM;
-    if (getentropy(&binaries->seed, sizeof(binaries->seed)) < 0)
-        binaries->seed = (uintptr_t)binaries;
+    binaries->seed = files_new_seed();
     pthread_mutex_init(&binaries->lock, NULL);
     *out = binaries;
     return 0;
@@ -59,16 +57,6 @@ void python_binaries_free(struct python_binaries *binaries)
         free(binaries->builds[i]);
     pthread_mutex_destroy(&binaries->lock);
     free(binaries);
-}
-
-/* Inode numbers are reused and files overwritten; either moves the time of change. */
-static uint64_t file_key(const struct python_binaries *binaries, const struct stat *status)
-{
-    const uint64_t identity[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                                 (uint64_t)status->st_ctim.tv_sec,
-                                 (uint64_t)status->st_ctim.tv_nsec};
-
-    return XXH3_64bits_withSeed(identity, sizeof(identity), binaries->seed) | 1;
 }
 
 static bool recall(struct python_binaries *binaries, uint64_t key, struct python_binary *out)
@@ -119,7 +107,7 @@ int python_binaries_look_up(struct python_binaries *binaries, int path_fd,
 
     if (fstat(path_fd, &status) < 0)
         return -errno;
-    key = file_key(binaries, &status);
+    key = files_key(&status, binaries->seed);
     if (recall(binaries, key, out) || !S_ISREG(status.st_mode))
         return 0;
     fd = files_open_regular(path_fd);

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 #define MAX_WALKS 64
 #define OWNER_FIRST_SHIM 3
@@ -20,6 +21,7 @@ struct step {
     int64_t offset;
     bool is_entry;
     bool above_shim;
+    uint64_t anchor;
 };
 
 struct steps {
@@ -48,6 +50,7 @@ static void function_free(struct python_function *function)
     if (function) {
         python_code_release(&function->code);
         free(function->bare_name);
+        free(function->build_id);
     }
     free(function);
 }
@@ -57,6 +60,35 @@ void python_functions_release(struct python_functions *functions)
     idmap_for_each(entry, &functions->by_identity)
         function_free(entry->pointer);
     idmap_release(&functions->by_identity);
+}
+
+const struct python_function *python_functions_add_native(struct python_functions *functions,
+                                                          const char *name, const char *path,
+                                                          const char *build_id, uint32_t address)
+{
+    uint64_t key =
+        XXH3_64bits_withSeed(name, strlen(name), XXH3_64bits_withSeed(path, strlen(path), address));
+    struct idmap_entry *entry = idmap_insert(&functions->by_identity, key | 1);
+
+    if (!entry || entry->pointer)
+        return entry ? entry->pointer : NULL;
+
+    struct python_function *function = malloc(sizeof(*function));
+
+    if (!function)
+        return NULL;
+    *function = (struct python_function){
+        .code = {text_copy_valid(name), strdup(""), text_copy_valid(path),
+                 text_copy_valid(text_basename(path))},
+        .bare_name = text_copy_valid(name),
+        .build_id = strdup(build_id),
+        .address = address,
+    };
+    if (function->code.name && function->code.module && function->code.path &&
+        function->code.short_path && function->bare_name && function->build_id)
+        return entry->pointer = function;
+    function_free(function);
+    return NULL;
 }
 
 /* Before 3.11, what may be `self` or `cls`: the first argument, or else the first cells. */
@@ -187,6 +219,8 @@ static int walk(struct python_reader *reader, uint64_t frame, uint64_t last, str
             out->items[out->count++] = step;
         } else if (out->count > 0) {
             out->items[out->count - 1].above_shim = true;
+            if (!out->items[out->count - 1].anchor)
+                out->items[out->count - 1].anchor = frame;
         }
         frame = frame == last ? 0 : python_word(memory, frame, memory->walk->frame_previous);
     }
@@ -218,6 +252,8 @@ static int add_frames(struct python_reader *reader, const struct steps *steps, s
             /* It has called nothing, unless it is the trampoline under an __init__ (3.13+). */
             if (strcmp(function->bare_name, "__init__") != 0)
                 drop_frames(out, start);
+            if (out->count > start && step->anchor)
+                out->frames[out->count - 1].anchor = step->anchor;
             continue;
         }
         if (function && step->offset >= function->code.end_offset)
@@ -231,6 +267,7 @@ static int add_frames(struct python_reader *reader, const struct steps *steps, s
             .line = function ? python_code_line(&function->code, (int32_t)step->offset) : 0,
             .is_entry = step->is_entry,
             .above_shim = step->above_shim,
+            .anchor = step->anchor,
         };
         if (function && reader->wants_locals &&
             python_locals_read(&reader->memory, step->frame, step->code, &frame->locals) < 0)
@@ -260,8 +297,19 @@ static uint64_t current_frame(struct python_memory *memory, uint64_t state)
 /* From 3.11 every stack starts with a call from C. Any other end is a link not yet written. */
 static int walk_thread(struct python_reader *reader, uint64_t state, struct steps *out)
 {
+    const struct layout *layout = reader->memory.walk;
     int result = walk(reader, current_frame(&reader->memory, state), 0, out);
 
+    if (layout->frame_is_entry) {
+        uint64_t cframe = python_word(&reader->memory, state, layout->thread_frame);
+
+        for (size_t i = 0; i < out->count; i++) {
+            if (out->items[i].is_entry) {
+                out->items[i].anchor = cframe;
+                cframe = python_word(&reader->memory, cframe, layout->cframe_previous);
+            }
+        }
+    }
     if (out->count > 0 && !out->too_deep)
         out->broken |=
             !out->items[out->count - 1].is_entry && !out->items[out->count - 1].above_shim;

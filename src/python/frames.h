@@ -10,6 +10,8 @@
 struct python_function {
     struct python_code code;
     char *bare_name;
+    char *build_id; /* NULL unless it is native, and then has only a name and paths */
+    uint32_t address;
 };
 
 struct python_frame {
@@ -18,8 +20,15 @@ struct python_frame {
     int32_t line;
     bool is_entry;   /* to 3.11: C called it */
     bool above_shim; /* 3.12+: the same */
+    bool is_gap;     /* it stands for native frames that are missing */
+    uint64_t anchor; /* 3.11+, if C called it: an address in that call's C frame */
     struct python_locals locals;
 };
+
+static inline bool python_frame_is_native(const struct python_frame *frame)
+{
+    return frame->is_gap || (frame->function && frame->function->build_id);
+}
 
 /* All zeroes is an empty stack. */
 struct python_stack {
@@ -38,6 +47,11 @@ struct python_functions {
 };
 
 void python_functions_release(struct python_functions *functions);
+
+/* Returns NULL for lack of memory. */
+const struct python_function *python_functions_add_native(struct python_functions *functions,
+                                                          const char *name, const char *path,
+                                                          const char *build_id, uint32_t address);
 
 /* What reading one process takes. It borrows everything. */
 struct python_reader {

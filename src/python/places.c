@@ -61,3 +61,14 @@ struct activity_places python_activity_places(const struct python_runtime *runti
         places.stopper = in_interpreter(layout->interpreter_stopper, PLACE_INDIRECT);
     return places;
 }
+
+const char *python_evaluator(const struct python_build *build)
+{
+    return build->version_hex < PYTHON_VERSION(3, 0) ? "PyEval_EvalFrameEx"
+                                                     : "_PyEval_EvalFrameDefault";
+}
+
+bool python_has_anchors(const struct python_build *build)
+{
+    return build->offsets.walk.flags & LAYOUT_DATA_STACK;
+}

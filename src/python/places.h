@@ -1,4 +1,4 @@
-/* Where the GIL and the collector lie, in the form that the BPF program takes. */
+/* Where the GIL and the collector lie, and where frames run on the C stack. */
 #pragma once
 
 #include "activity.h"
@@ -6,3 +6,8 @@
 
 /* The result is the same for every process of a build. */
 struct activity_places python_activity_places(const struct python_runtime *runtime);
+
+/* The C function that runs frames. */
+const char *python_evaluator(const struct python_build *build);
+/* Whether each call of it leaves a mark on the C stack. If not, it runs just one frame. */
+bool python_has_anchors(const struct python_build *build);

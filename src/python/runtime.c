@@ -86,10 +86,11 @@ static int rank(const struct python_runtime *runtime)
     return runtime->verdict == PYTHON_LOADING ? 1 : 0;
 }
 
-static void weigh_runtime(struct search *search, struct python_binary *binary, uint64_t base)
+static void weigh_runtime(struct search *search, struct python_binary *binary, uint64_t base,
+                          uint64_t code)
 {
     struct python_build *build = &binary->build;
-    struct python_runtime runtime = {.base = base};
+    struct python_runtime runtime = {.base = base, .code = code};
 
     if (build->obstacle == OBSTACLE_NONE) {
         uint64_t state = search->copied_runtime;
@@ -126,7 +127,7 @@ static void weigh_mapping(struct search *search, const struct mapping *mapping)
         return;
     search->program_seen |= binary.is_program;
     if (binary.role == BINARY_RUNTIME) {
-        weigh_runtime(search, &binary, base);
+        weigh_runtime(search, &binary, base, mapping->start);
     } else if (!search->host_seen) {
         /* Libraries that lie below their host were weighed without its copies: start again. */
         if (search->best.build)
@@ -148,7 +149,7 @@ int python_runtime_find(struct python_binaries *binaries, pid_t pid, struct pyth
         !(search.program_seen && search.best.initialised && search.best.verdict == PYTHON_FOUND)) {
         const struct mapping *mapping = &search.maps.mappings[search.next++];
 
-        if (mapping->executable)
+        if (mapping->executable && mapping->inode)
             weigh_mapping(&search, mapping);
     }
     maps_release(&search.maps);

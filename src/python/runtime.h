@@ -44,6 +44,7 @@ struct python_runtime {
     uint64_t interpreters;          /* of the pointer to the newest interpreter */
     uint64_t code_type;             /* PyCode_Type */
     uint64_t base;                  /* what the binary's own addresses are moved by */
+    uint64_t code;                  /* somewhere in its machine code */
     uint64_t statics[STATIC_COUNT]; /* 0 where unknown */
 };
 

@@ -35,6 +35,7 @@ struct python_thread {
     bool holds_gil;
     bool awaits_gil;
     bool collects_garbage;
+    bool lacks_native; /* they were asked for, but it would not stand still */
     struct python_stack stack;
     struct python_task *tasks;
     size_t task_count;
@@ -56,6 +57,8 @@ enum python_gap {
     GAP_OLD_VERSION = 1 << 3,   /* tasks and greenlets before 3.8 */
     GAP_FREE_THREADED = 1 << 4, /* greenlets there */
     GAP_TIME = 1 << 5,
+    GAP_NATIVE = 1 << 6, /* of some thread */
+    GAP_KERNEL = 1 << 7,
 };
 
 /* All zeroes is an empty snapshot. */

@@ -16,6 +16,7 @@
 #define MIN_RECORD_RING_BYTES (1U << 20)
 #define MAX_RECORD_RING_BYTES (16U << 20)
 #define RECORD_RING_BYTES_PER_CPU (128U << 10)
+#define NATIVE_RING_FACTOR 4
 #define VERIFIER_LOG_STATISTICS 4
 /* Linux 6.12 fails a load whose log was ever too long, even for lines that it later took back. */
 #define VERIFIER_LOG_BYTES (16U << 20)
@@ -41,7 +42,7 @@ static uint32_t record_ring_bytes(int cpu_count)
 
 static void configure(struct sampler_bpf *bpf, const struct sampler_config *config, int cpu_count)
 {
-    uint32_t ring_bytes = record_ring_bytes(cpu_count);
+    uint32_t ring_bytes = record_ring_bytes(cpu_count) * (config->native ? NATIVE_RING_FACTOR : 1);
     bool wall = config->max_threads > 0;
 
     bpf->rodata->settings = (struct settings){
@@ -53,6 +54,8 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_config *conf
         .wall = wall,
         .watch_gil = config->watch_gil,
         .blame = config->blame,
+        .native = config->native,
+        .kernel = config->kernel,
     };
     for (long number = 0; number < MAX_CALL_NUMBER; number++)
         bpf->rodata->settings.call_classes[number] = call_class_of(number);
@@ -62,6 +65,8 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_config *conf
     bpf_program__set_autoload(bpf->progs.on_wake, wall);
     bpf_map__set_max_entries(bpf->maps.walks, (uint32_t)cpu_count);
     bpf_map__set_max_entries(bpf->maps.count_tables, 2 * (uint32_t)cpu_count);
+    bpf_map__set_max_entries(bpf->maps.native_scratches,
+                             config->native || config->kernel ? (uint32_t)cpu_count : 1);
     bpf_map__set_max_entries(bpf->maps.targets, config->max_targets);
     bpf_map__set_max_entries(bpf->maps.events, EVENT_RING_BYTES);
     bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
@@ -119,10 +124,10 @@ int load_programs(const struct sampler_config *config, int cpu_count, struct sam
                          "the kernel refused the BPF program (%s). It needs Linux 5.10 or later. "
                          "Run `pyspybpf doctor`, or add -v for the kernel's reason.",
                          strerror(-result));
-    if (config->max_threads && !bpf->bss->control.registers_offset)
+    if ((config->max_threads || config->native) && !bpf->bss->control.registers_offset)
         return error_set(error, -ENOTSUP,
-                         "cannot tell on this kernel what threads wait for, as their registers are "
-                         "not where it is usual. Use --mode cpu or gil.");
+                         "this kernel does not keep a thread's registers where it is usual. Use "
+                         "--mode cpu or gil, without --native.");
     *out = take_ptr(bpf);
     return 0;
 }

@@ -23,6 +23,8 @@ struct sampler_config {
     bool watch_gil;
     bool blame;
     bool timeline;
+    bool native;
+    bool kernel;
     bool all; /* every process that starts becomes a target */
 
     /* What the handlers are given is valid only during the call. They must not poll or drain. */

@@ -71,6 +71,7 @@ class Peer:
 
 PY_SPY_BLOCKING = Peer("py-spy", (), "3.14", _py_spy, _read_py_spy)
 PY_SPY_NONBLOCKING = Peer("py-spy", ("--nonblocking",), "3.14", _py_spy, _read_py_spy)
+PY_SPY_NATIVE = Peer("py-spy", ("--native",), "debian", _py_spy, _read_py_spy)
 PY_SPY_WALL = Peer("py-spy", ("--nonblocking", "--idle"), "3.14", _py_spy, _read_py_spy)
 AUSTIN_WALL = Peer("Austin", (), "3.13", _austin, _read_austin)
 AUSTIN_CPU = Peer("Austin", ("--sleepless",), "3.13", _austin, _read_austin)

@@ -7,6 +7,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PYSPYBPF_BUILD", ROOT / "build")).resolve()
 PROGRAM = BUILD / "pyspybpf"
 TOOLS = BUILD / "tests" / "tools"
+EXTENSION = BUILD / "tests" / "workloads" / "extension.so"
 BENCH_TOOLS = BUILD / "tests" / "bench"
 WORKLOADS = ROOT / "tests" / "workloads"
 PYTHONS = Path(os.environ.get("PYSPYBPF_PYTHONS", "/opt/pyspybpf/pythons"))

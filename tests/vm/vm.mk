@@ -1,7 +1,7 @@
 # Tests in QEMU guests, and the cross-build for the arm64 one.
 
 KERNELS ?= 5.10 6.1 6.12
-VM_PROGRAMS := $(PROGRAM) $(BUILD)/tests/vm/fake_uname.so
+VM_PROGRAMS := $(PROGRAM) $(EXTENSION) $(BUILD)/tests/vm/fake_uname.so
 # The checkout is read-only in a guest, and emulation makes the search for plug-ins slow.
 GUEST_PYTEST = PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTEST) -p no:cacheprovider tests/vm $(PYTEST_ARGS)
 ARM64_ROOT := $(PYSPYBPF_CACHE)/roots/arm64

@@ -1,0 +1,71 @@
+/* C++ and Rust, through libiberty. */
+#include "native/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+#undef ARRAY_SIZE /* libiberty's */
+#include "base/cleanup.h"
+
+#define ELLIPSIS "..."
+
+struct sink {
+    char *text;
+    size_t used, size;
+    jmp_buf full; /* a short symbol can stand for gigabytes */
+};
+
+static void append(const char *text, size_t size, void *context)
+{
+    struct sink *sink = context;
+    size_t room = sink->size - sizeof(ELLIPSIS) - sink->used;
+
+    memcpy(sink->text + sink->used, text, size < room ? size : room);
+    if (size > room) {
+        memcpy(sink->text + sink->used + room, ELLIPSIS, sizeof(ELLIPSIS));
+        longjmp(sink->full, 1);
+    }
+    sink->used += size;
+    sink->text[sink->used] = '\0';
+}
+
+/* The parts and copies that an optimiser makes of a function are still that function. */
+static void drop_suffixes(char *symbol)
+{
+    static const char *const suffixes[] = {"@",         ".cold",      ".part.",     ".isra.",
+                                           ".llvm.",    ".warm",      ".constprop", ".org.",
+                                           ".lto_priv", ".localalias"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+        char *suffix = strstr(symbol, suffixes[i]);
+
+        if (suffix && suffix != symbol && suffix[-1] != '.')
+            *suffix = '\0';
+    }
+}
+
+static void write_name(const char *symbol, struct sink *sink)
+{
+    if (setjmp(sink->full) != 0)
+        return;
+    /* Rust goes first, since its older names are valid C++. */
+    if (rust_demangle_callback(symbol, 0, append, sink))
+        return;
+    sink->used = 0;
+    if (cplus_demangle_v3_callback(symbol, DMGL_ANSI, append, sink))
+        return;
+    sink->used = 0;
+    append(symbol, strlen(symbol), sink);
+}
+
+void native_demangle(const char *symbol, char *out, size_t size)
+{
+    auto_free char *plain = strdup(symbol);
+
+    out[0] = '\0';
+    if (!plain)
+        return;
+    drop_suffixes(plain);
+    write_name(plain, &(struct sink){.text = out, .size = size});
+}

@@ -1,0 +1,341 @@
+/* Asks the helper once for each stretch of code. The lock is never held while a file is opened. */
+#include "native/libraries.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/array.h"
+#include "base/idmap.h"
+#include "native/helper.h"
+#include "proc/files.h"
+
+/* When this is reached, all is forgotten and met anew. */
+#define MAX_CACHE_BYTES (16 << 20)
+#define VDSO_KEY 1
+#define MISSING_KEY 2 /* of a region whose file cannot be had */
+
+struct file {
+    uint64_t image; /* 0 if it is of no use */
+    struct opened_file opened;
+};
+
+struct stretch {
+    uint64_t start, end;
+    uint64_t function;
+    struct unwind_rule rule;
+    char name[];
+};
+
+struct stretches {
+    struct stretch **items; /* by their ends */
+    size_t count, capacity;
+};
+
+struct libraries {
+    pthread_mutex_t cache_lock;
+    uint64_t seed;
+    struct idmap files;  /* by key */
+    struct idmap images; /* to struct stretches */
+    size_t bytes;
+
+    pthread_mutex_t helper_lock; /* taken first; held for as long as a request may take */
+    struct helper helper;
+};
+
+static void forget_all(struct libraries *libraries)
+{
+    idmap_for_each(entry, &libraries->files)
+        free(entry->pointer);
+    idmap_for_each(entry, &libraries->images) {
+        struct stretches *stretches = entry->pointer;
+
+        for (size_t i = 0; stretches && i < stretches->count; i++)
+            free(stretches->items[i]);
+        free(stretches ? stretches->items : NULL);
+        free(stretches);
+    }
+    idmap_release(&libraries->files);
+    idmap_release(&libraries->images);
+    libraries->bytes = 0;
+}
+
+void libraries_free(struct libraries *libraries)
+{
+    if (!libraries)
+        return;
+    helper_stop(&libraries->helper);
+    forget_all(libraries);
+    free(libraries);
+}
+
+int libraries_new(struct libraries **out, struct error *error)
+{
+    auto_with(libraries_freep) struct libraries *libraries = malloc(sizeof(*libraries));
+    struct helper_reply reply;
+
+    if (!libraries)
+        return error_no_memory(error);
+    *libraries = (struct libraries){.cache_lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .helper_lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .seed = files_new_seed()};
+
+    int result =
+        helper_ask(&libraries->helper, &(struct helper_request){.type = REQUEST_FIND}, -1, &reply);
+
+    if (result != -ENOENT || libraries->helper.pid == 0)
+        return error_set(error, -ECHILD,
+                         "cannot start the process that reads native symbols (%s). Check the limit "
+                         "on processes, or leave out --native.",
+                         strerror(-result));
+    *out = take_ptr(libraries);
+    return 0;
+}
+
+/* The first that ends after the address. */
+static size_t search(const struct stretches *stretches, uint64_t address)
+{
+    size_t low = 0, high = stretches->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (stretches->items[middle]->end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* What a look-up has got so far. */
+struct query {
+    uint64_t offset_bytes; /* in the file */
+    uint64_t image;
+    uint64_t address;
+    struct native_place *place;
+};
+
+static void locate(const struct file *file, struct query *query)
+{
+    query->image = 0;
+    memcpy(query->place->build_id, file->opened.build_id, sizeof(file->opened.build_id));
+    for (size_t i = 0; i < file->opened.segments.count; i++) {
+        const struct elf_segment *segment = &file->opened.segments.items[i];
+
+        if (query->offset_bytes - segment->offset_bytes < segment->size_bytes) {
+            query->image = file->image;
+            query->address = query->offset_bytes - segment->offset_bytes + segment->address;
+        }
+    }
+}
+
+static void take_place(struct native_place *place, uint64_t function,
+                       const struct unwind_rule *rule, const char *name)
+{
+    place->function = function;
+    place->rule = *rule;
+    memcpy(place->name, name, strlen(name) + 1);
+}
+
+/* Returns whether the query is done with. If it then has an image, only the stretch is missing. */
+static bool recall(struct libraries *libraries, uint64_t key, struct query *query)
+{
+    pthread_mutex_lock(&libraries->cache_lock);
+
+    const struct file *file = idmap_pointer(&libraries->files, key);
+
+    if (file)
+        locate(file, query);
+
+    const struct stretches *stretches = idmap_pointer(&libraries->images, query->image);
+    size_t at = stretches ? search(stretches, query->address) : 0;
+    const struct stretch *stretch =
+        stretches && at < stretches->count ? stretches->items[at] : NULL;
+    bool found = stretch && stretch->start <= query->address;
+
+    if (found)
+        take_place(query->place, stretch->function, &stretch->rule, stretch->name);
+    pthread_mutex_unlock(&libraries->cache_lock);
+    return found || (file && query->image == 0);
+}
+
+static void keep_file(struct libraries *libraries, uint64_t key, const struct file *file)
+{
+    pthread_mutex_lock(&libraries->cache_lock);
+    if (libraries->bytes > MAX_CACHE_BYTES)
+        forget_all(libraries);
+
+    struct idmap_entry *entry = idmap_insert(&libraries->files, key);
+
+    if (entry && !entry->pointer) {
+        entry->pointer = malloc(sizeof(*file));
+        libraries->bytes += sizeof(*file);
+    }
+    if (entry && entry->pointer)
+        *(struct file *)entry->pointer = *file;
+    pthread_mutex_unlock(&libraries->cache_lock);
+}
+
+static void add_stretch(struct libraries *libraries, const struct query *query,
+                        const struct found_place *found)
+{
+    struct idmap_entry *entry = idmap_insert(&libraries->images, query->image);
+
+    if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct stretches)))))
+        return;
+
+    struct stretches *stretches = entry->pointer;
+    size_t at = search(stretches, query->address);
+    size_t bytes = sizeof(struct stretch) + strlen(found->name) + 1;
+    uint64_t end = found->end;
+
+    if (at < stretches->count && stretches->items[at]->end == end) {
+        if (query->address < stretches->items[at]->start)
+            stretches->items[at]->start = query->address;
+        return;
+    }
+    if (at < stretches->count && stretches->items[at]->start < end)
+        end = stretches->items[at]->start;
+
+    auto_free struct stretch *stretch = end > query->address ? malloc(bytes) : NULL;
+
+    if (!stretch || array_reserve(stretches->items, stretches->capacity, stretches->count + 1) < 0)
+        return;
+    *stretch = (struct stretch){query->address, end, found->function, found->rule};
+    memcpy(stretch->name, found->name, strlen(found->name) + 1);
+    memmove(stretches->items + at + 1, stretches->items + at,
+            (stretches->count++ - at) * sizeof(struct stretch *));
+    stretches->items[at] = take_ptr(stretch);
+    libraries->bytes += bytes + 4 * sizeof(void *);
+}
+
+static int ask_for_place(struct libraries *libraries, struct query *query)
+{
+    const struct helper_request request = {REQUEST_FIND, query->image, query->address};
+    struct helper_reply reply;
+
+    pthread_mutex_lock(&libraries->helper_lock);
+
+    int result = helper_ask(&libraries->helper, &request, -1, &reply);
+
+    pthread_mutex_unlock(&libraries->helper_lock);
+    if (result < 0)
+        return result;
+    take_place(query->place, reply.place.function, &reply.place.rule, reply.place.name);
+    pthread_mutex_lock(&libraries->cache_lock);
+    if (libraries->bytes > MAX_CACHE_BYTES)
+        forget_all(libraries);
+    add_stretch(libraries, query, &reply.place);
+    pthread_mutex_unlock(&libraries->cache_lock);
+    return 0;
+}
+
+/* The helper forgets a file at its next, so the three requests go in one turn. */
+static int ask_to_load(struct libraries *libraries, int fd, const int *debug_fds, bool loads,
+                       struct file *out)
+{
+    struct helper *helper = &libraries->helper;
+    struct helper_reply reply;
+
+    pthread_mutex_lock(&libraries->helper_lock);
+
+    int result = helper_ask(helper, &(struct helper_request){.type = REQUEST_OPEN}, fd, &reply);
+    int debug = -ENOEXEC;
+
+    if (result == 0)
+        out->opened = reply.file;
+    for (int i = 0; result == 0 && loads && debug == -ENOEXEC && i < DEBUG_FILE_PLACES; i++) {
+        if (debug_fds[i] >= 0)
+            debug = helper_ask(helper, &(struct helper_request){.type = REQUEST_DEBUG},
+                               debug_fds[i], &reply);
+    }
+    if (result == 0 && loads)
+        result =
+            debug == -EPIPE
+                ? debug
+                : helper_ask(helper, &(struct helper_request){.type = REQUEST_LOAD}, -1, &reply);
+    if (result == 0 && loads)
+        out->image = reply.image;
+    pthread_mutex_unlock(&libraries->helper_lock);
+    return result;
+}
+
+static int load_file(struct libraries *libraries, const struct native_space *space,
+                     const struct region *region, int fd, struct file *out)
+{
+    int debug_fds[DEBUG_FILE_PLACES];
+    int result = ask_to_load(libraries, fd, NULL, false, out);
+
+    if (result < 0)
+        return result;
+    for (int i = 0; i < DEBUG_FILE_PLACES; i++)
+        debug_fds[i] =
+            native_space_open_debug(space, region, out->opened.build_id, out->opened.debug_link, i);
+    result = ask_to_load(libraries, fd, debug_fds, true, out);
+    for (int i = 0; i < DEBUG_FILE_PLACES; i++)
+        closep(&debug_fds[i]);
+    return result;
+}
+
+/* Debug files come from the root, so what one root's files say holds for no other root. */
+static uint64_t key_of(const struct libraries *libraries, const struct native_space *space, int fd)
+{
+    uint64_t seed = libraries->seed;
+    struct stat status;
+    char root[32];
+
+    snprintf(root, sizeof(root), "/proc/%d/root", space->thread);
+    if (stat(root, &status) == 0 || stat("/", &status) == 0)
+        seed = XXH3_64bits_withSeed((uint64_t[]){status.st_dev, status.st_ino}, 16, seed);
+    return fstat(fd, &status) < 0 ? MISSING_KEY : files_key(&status, seed);
+}
+
+static int learn(struct libraries *libraries, struct native_space *space, struct region *region,
+                 struct query *query)
+{
+    int result = query->image ? ask_for_place(libraries, query) : -ENOENT;
+
+    if (result != -ENOENT)
+        return result;
+
+    auto_close int fd = native_space_open(space, region);
+    struct file file = {0};
+
+    if (!region->file) {
+        region->file = fd < 0                   ? MISSING_KEY
+                       : region_is_vdso(region) ? VDSO_KEY
+                                                : key_of(libraries, space, fd);
+        if (fd >= 0 && recall(libraries, region->file, query))
+            return 0;
+        if (query->image && (result = ask_for_place(libraries, query)) != -ENOENT)
+            return result;
+    }
+    if (fd < 0)
+        return fd;
+    result = load_file(libraries, space, region, fd, &file);
+    if (result == 0 || result == -ENOEXEC)
+        keep_file(libraries, region->file, &file);
+    if (result < 0 || recall(libraries, region->file, query))
+        return result;
+    return query->image ? ask_for_place(libraries, query) : 0;
+}
+
+void libraries_find(struct libraries *libraries, struct native_space *space, struct region *region,
+                    uint64_t address, struct native_place *out)
+{
+    struct query query = {
+        .offset_bytes = address - region->mapping.start + region->mapping.offset_bytes,
+        .place = out,
+    };
+
+    take_place(out, query.offset_bytes, &(struct unwind_rule){0}, "");
+    out->build_id[0] = '\0';
+    if (region->file == MISSING_KEY || recall(libraries, region->file, &query) || space->barred)
+        return;
+    if (learn(libraries, space, region, &query) == -EPIPE) {
+        space->barred = true;
+        keep_file(libraries, region->file, &(struct file){0});
+    }
+}

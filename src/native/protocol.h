@@ -1,0 +1,54 @@
+/*
+ * What we ask the helper process, and its replies. The helper parses the targets' ELF files, with
+ * libraries that a corrupt file can crash, stall or make allocate gigabytes. So it has no
+ * privileges, can open nothing, and is simply replaced when it dies.
+ */
+#pragma once
+
+#include "native/rule.h"
+#include "proc/elf_file.h"
+
+/* Our own program becomes the helper when it is run under this name. */
+#define HELPER_NAME "pyspybpf-symbols"
+
+#define BUILD_ID_TEXT_BYTES 65
+#define NATIVE_NAME_BYTES 512
+
+enum request_type {
+    REQUEST_OPEN,  /* with a descriptor: starts on a file */
+    REQUEST_DEBUG, /* with a descriptor: takes it for its debug file, if it is that */
+    REQUEST_LOAD,  /* reads the two, and closes them */
+    REQUEST_FIND,
+};
+
+struct helper_request {
+    uint64_t type;
+    uint64_t image; /* these two are for REQUEST_FIND */
+    uint64_t address;
+};
+
+struct opened_file {
+    struct elf_segments segments;
+    char build_id[BUILD_ID_TEXT_BYTES]; /* in hexadecimal; these two may be empty */
+    char debug_link[256];
+};
+
+/* What holds from the address that was asked for. */
+struct found_place {
+    uint64_t end;
+    uint64_t function; /* its start, or else the address itself */
+    struct unwind_rule rule;
+    char name[NATIVE_NAME_BYTES]; /* empty if it has none */
+};
+
+struct helper_reply {
+    int64_t error; /* a negative errno; -ENOENT for an image that it no longer has */
+    union {
+        struct opened_file file;
+        uint64_t image; /* a hash of the build ID and all that was read, so it cannot be claimed */
+        struct found_place place;
+    };
+};
+
+/* The helper's main(). It serves its standard input until that ends. */
+int native_helper_main(void);

@@ -1,0 +1,39 @@
+/* The code that one process has mapped, and the ways to its files. All of it may block. */
+#pragma once
+
+#include "proc/maps.h"
+
+struct region {
+    struct mapping mapping; /* it owns the path */
+    uint64_t file;          /* its key among the libraries; 0 until it has been looked at */
+};
+
+/* Set `pid`, and leave the rest zero. */
+struct native_space {
+    pid_t pid;
+    pid_t thread;           /* through which it was read */
+    struct region *regions; /* by address */
+    size_t count;
+    bool barred; /* one of its files has killed the helper, and it gets no second try */
+};
+
+void native_space_release(struct native_space *space);
+
+/* Reads the mappings again. On failure, as when the process has ended, the old ones stay. */
+int native_space_read(struct native_space *space);
+
+struct region *native_space_find(const struct native_space *space, uint64_t address);
+
+static inline bool region_is_vdso(const struct region *region)
+{
+    return region->mapping.inode == 0;
+}
+
+/* Opens the very file that is mapped. */
+int native_space_open(const struct native_space *space, const struct region *region);
+
+#define DEBUG_FILE_PLACES 4
+
+/* Opens what lies at one of the usual places for its debug file, within the process's root. */
+int native_space_open_debug(const struct native_space *space, const struct region *region,
+                            const char *build_id, const char *debug_link, int place);
