@@ -13,6 +13,7 @@
 #include "control.h"
 #include "counts.h"
 #include "target.h"
+#include "walk/arguments.h"
 #include "walk/state.h"
 
 const volatile struct settings settings;
@@ -31,6 +32,14 @@ struct control control;
 #define SIZED_AT_LOAD 1
 #define NATIVE_SEEN_SLOTS 64
 
+/* A thread's last hit of a watchpoint under WATCH_RESUME. */
+struct last_resume {
+    uint64_t thread;
+    uint64_t pc;
+    uint64_t frame;
+    uint64_t tlbc_index;
+};
+
 struct native_scratch {
     uint64_t serial;
     uint64_t woke_ns;
@@ -45,7 +54,9 @@ ARRAY_MAP(code_cache, struct code_slot, CODE_CACHE_SLOTS, 0);
 ARRAY_MAP(trails, struct trail, 1, 0);
 ARRAY_MAP(thread_hints, uint64_t, THREAD_HINT_SLOTS, 0);
 ARRAY_MAP(sent_ids, struct sent_pair, SENT_PAIRS, 0);
-/* One for each CPU, and two. A per-CPU array could hold neither, nor be mapped. */
+ARRAY_MAP(last_resumes, struct last_resume, SIZED_AT_LOAD, 0);
+ARRAY_MAP(argument_scratches, struct arguments, SIZED_AT_LOAD, 0);
+/* One for each lane of each CPU, and two. A per-CPU array could hold neither, nor be mapped. */
 ARRAY_MAP(walks, struct walk, SIZED_AT_LOAD, 0);
 ARRAY_MAP(count_tables, struct count_table, SIZED_AT_LOAD, BPF_F_MMAPABLE);
 ARRAY_MAP(native_scratches, struct native_scratch, SIZED_AT_LOAD, 0);
@@ -64,19 +75,32 @@ struct {
     __uint(max_entries, SIZED_AT_LOAD);
 } clocks SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(key_size, sizeof(uint64_t));
+    __uint(value_size, sizeof(struct request_record));
+    __uint(max_entries, SIZED_AT_LOAD);
+} requests SEC(".maps");
+
 /* Two rings, so that a flood of new stacks cannot hide a new process. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } events SEC(".maps"), records SEC(".maps");
+
+/* The number of this CPU's walk in a lane. */
+WALK_INLINE uint32_t lane_number(enum lane lane)
+{
+    return bpf_get_smp_processor_id() * settings.lane_count + settings.lanes[lane];
+}
 
 WALK_INLINE struct walk *walk_at(uint32_t number)
 {
     return bpf_map_lookup_elem(&walks, &number);
 }
 
-WALK_INLINE struct native_scratch *native_scratch_at(uint32_t cpu)
+WALK_INLINE struct native_scratch *native_scratch_at(uint32_t number)
 {
-    return bpf_map_lookup_elem(&native_scratches, &cpu);
+    return bpf_map_lookup_elem(&native_scratches, &number);
 }
 
 WALK_INLINE struct code_slot *code_slot_at(uint32_t index)

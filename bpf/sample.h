@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Taking and counting a sample of the running thread. Every caller has interrupts off, so a CPU's
- * walk and table have one user at a time.
+ * Taking and counting a sample of the running thread. A lane's walk and table have one user at a
+ * time.
  */
 #pragma once
 
@@ -13,14 +13,23 @@
 /* A program's first ticks fall before it has made its interpreter. */
 #define START_UP_TICKS 4
 
-static __always_inline struct count_table *current_table(void)
+static __always_inline struct count_table *current_table(uint32_t number)
 {
-    uint32_t index = 2 * bpf_get_smp_processor_id() + control.generation % 2;
+    uint32_t index = 2 * number + *(volatile uint32_t *)&control.generation % 2;
 
     return bpf_map_lookup_elem(&count_tables, &index);
 }
 
-static __always_inline void count_sample(struct count_table *table, const struct count *sample)
+static __always_inline void add_weights(struct weights *sum, const struct weights *weights)
+{
+    sum->cpu += weights->cpu;
+    sum->wall += weights->wall;
+    sum->blame += weights->blame;
+    sum->amount += weights->amount;
+}
+
+static __always_inline void count_sample(struct count_table *table, const struct count *sample,
+                                         bool is_event)
 {
     uint64_t key = hash_add(sample->stack + sample->process + sample->activity, sample->tid);
     uint64_t slot = (key + sample->flags) % COUNT_INDEX_SLOTS;
@@ -28,24 +37,20 @@ static __always_inline void count_sample(struct count_table *table, const struct
     struct count *entry = &table->entries[position];
 
     opaque(used);
-    if (!settings.timeline && !(sample->flags & SAMPLE_LATE) && position < used &&
+    if ((is_event || !settings.timeline) && !(sample->flags & SAMPLE_LATE) && position < used &&
         entry->stack == sample->stack && entry->process == sample->process &&
         entry->tid == sample->tid && entry->activity == sample->activity &&
         entry->flags == sample->flags) {
-        entry->weights.cpu += sample->weights.cpu;
-        entry->weights.wall += sample->weights.wall;
-        entry->weights.blame += sample->weights.blame;
+        add_weights(&entry->weights, &sample->weights);
     } else if (used < COUNT_TABLE_ENTRIES) {
         table->entries[used] = *sample;
         table->index[slot] = used;
         table->totals.used = used + 1;
-        /* Ticks come at a known rate, but waits end when they will. */
-        if (settings.wall && used == COUNT_TABLE_ENTRIES / 4)
+        /* Ticks come at a known rate, but waits and events come when they will. */
+        if ((settings.wall || is_event) && used == COUNT_TABLE_ENTRIES / 4)
             send_event(&(struct event){.type = EVENT_FILLING}, true);
     } else {
-        table->totals.overflow.cpu += sample->weights.cpu;
-        table->totals.overflow.wall += sample->weights.wall;
-        table->totals.overflow.blame += sample->weights.blame;
+        add_weights(&table->totals.overflow, &sample->weights);
     }
 }
 
@@ -60,6 +65,7 @@ static __always_inline bool prepare_walk(struct walk *walk, const struct target 
             return false;
         walk->layout = build->layout;
         walk->places = build->places;
+        walk->calls = build->calls;
         walk->layout_number = layout_index + 1;
     }
     walk->thread_pointer = task_thread_pointer(task_current());
@@ -70,9 +76,9 @@ static __always_inline bool prepare_walk(struct walk *walk, const struct target 
     return true;
 }
 
-WALK_GLOBAL int announce_thread(uint32_t cpu)
+WALK_GLOBAL int announce_thread(uint32_t number)
 {
-    const struct walk *walk = walk_at(cpu);
+    const struct walk *walk = walk_at(number);
 
     if (walk)
         send_event(&(struct event){.type = EVENT_THREAD,
@@ -83,7 +89,7 @@ WALK_GLOBAL int announce_thread(uint32_t cpu)
     return 0;
 }
 
-static __always_inline void conclude_walk(uint32_t cpu, struct walk *walk, struct target *target)
+static __always_inline void conclude_walk(uint32_t number, struct walk *walk, struct target *target)
 {
     target->depth = walk->target.depth;
     target->scan_debt = walk->target.scan_debt;
@@ -100,11 +106,11 @@ static __always_inline void conclude_walk(uint32_t cpu, struct walk *walk, struc
     if (walk->no_interpreter && target->ticks > START_UP_TICKS)
         request_look(target);
     if (walk->new_thread)
-        announce_thread(cpu);
+        announce_thread(number);
 }
 
 /* Leaves the running thread's stack in the walk, or the reason why there is none. */
-static __always_inline void sample_thread(uint32_t cpu, struct walk *walk, struct target *target,
+static __always_inline void sample_thread(uint32_t number, struct walk *walk, struct target *target,
                                           uint32_t tid)
 {
     walk->target = *target;
@@ -113,7 +119,7 @@ static __always_inline void sample_thread(uint32_t cpu, struct walk *walk, struc
     walk->thread_id = walk->leaf_state = walk->flags = 0;
     if (target->state != TARGET_PYTHON || !prepare_walk(walk, target))
         return;
-    walk_stack(cpu, walk);
-    walk->flags = judge_activity(cpu);
-    conclude_walk(cpu, walk, target);
+    walk_stack(number, walk);
+    walk->flags = judge_activity(number);
+    conclude_walk(number, walk, target);
 }

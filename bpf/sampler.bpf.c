@@ -1,24 +1,28 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The entry programs: a tick of the timer, the tracepoints of a process's life, and the
- * scheduler's. */
+/* The entry programs. Beyond the timer and the tracepoints of a process's life, each is loaded only
+ * if asked for. */
+#include "calls.h"
 #include "lifecycle.h"
 #include "maps.h"
+#include "memory.h"
 #include "native.h"
+#include "requests.h"
 #include "sample.h"
 #include "task.h"
+#include "transfers.h"
 #include "wall.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
 /* Counts the walk that a tick has made. */
-WALK_GLOBAL int count_tick(uint32_t cpu, uint64_t start_ns)
+WALK_GLOBAL int count_tick(uint32_t number, uint64_t start_ns)
 {
-    const struct walk *walk = walk_at(cpu);
+    const struct walk *walk = walk_at(number);
 
     if (!walk)
         return 0;
 
-    struct count_table *table = current_table();
+    struct count_table *table = current_table(lane_number(LANE_TIME));
     struct count sample = {
         .stack = walk->stack_id,
         .process = walk->target.id,
@@ -34,7 +38,7 @@ WALK_GLOBAL int count_tick(uint32_t cpu, uint64_t start_ns)
     if (settings.wall)
         sample.weights.wall = weigh_tick(sample.tid, start_ns);
     sample.weights.blame = count_blamers(sample.process, walk->gil, walk->flags);
-    count_sample(table, &sample);
+    count_sample(table, &sample, false);
     if (sample.stack >= FIRST_STACK_ID && table->totals.first_stack_ns == 0)
         table->totals.first_stack_ns = start_ns;
     table->totals.bpf_ns += bpf_ktime_get_ns() - start_ns;
@@ -52,18 +56,19 @@ int on_tick(void *context)
     target->ticks++;
     if (target->state == TARGET_OTHER || !(target->flags & TARGET_ANNOUNCED))
         request_look(target);
-    if (target->state == TARGET_OTHER)
+    if (target->state == TARGET_OTHER || !settings.samples_ticks ||
+        (traces_requests() && !has_clock()))
         return 0;
 
     uint64_t start_ns = bpf_ktime_get_ns();
-    uint32_t cpu = bpf_get_smp_processor_id();
-    struct walk *walk = walk_at(cpu);
+    uint32_t number = lane_number(LANE_TIME);
+    struct walk *walk = walk_at(number);
 
     if (!walk)
         return 0;
-    sample_thread(cpu, walk, target, current_tid());
-    add_native_frames(context, cpu, walk, true);
-    count_tick(cpu, start_ns);
+    sample_thread(number, walk, target, current_tid());
+    add_native_frames(context, number, walk, true);
+    count_tick(number, start_ns);
     return 0;
 }
 
@@ -73,7 +78,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     const struct task_struct *child = (const struct task_struct *)context->args[1];
 
     handle_fork(child);
-    if (settings.wall)
+    if (settings.wall && !traces_requests())
         start_clock(child);
     return 0;
 }
@@ -108,6 +113,42 @@ SEC("tp_btf/sched_wakeup")
 int on_wake(const uint64_t *arguments)
 {
     handle_wake((const struct task_struct *)arguments[0]);
+    return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int on_transfer(struct bpf_raw_tracepoint_args *context)
+{
+    handle_transfer(context, (const struct pt_regs *)context->args[0], (int64_t)context->args[1]);
+    return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int on_request_call(struct bpf_raw_tracepoint_args *context)
+{
+    handle_request_call((const struct pt_regs *)context->args[0], (int64_t)context->args[1]);
+    return 0;
+}
+
+SEC("raw_tp/rss_stat")
+int on_resident(struct bpf_raw_tracepoint_args *context)
+{
+    handle_resident(context);
+    return 0;
+}
+
+/* The pages of hugetlbfs are in no count that has a tracepoint. */
+SEC("perf_event")
+int on_fault(void *context)
+{
+    handle_huge_fault(context);
+    return 0;
+}
+
+SEC("perf_event")
+int on_hit(struct bpf_perf_event_data *context)
+{
+    handle_hit(context);
     return 0;
 }
 

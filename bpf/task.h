@@ -113,16 +113,61 @@ static __always_inline const struct pt_regs *task_registers(const struct task_st
     return (const void *)((const char *)BPF_CORE_READ(task, stack) + control.registers_offset);
 }
 
-/* Returns the system call's number, which is negative outside one, and gives two arguments. */
+/* The system call's number, which is negative outside one. */
+static __always_inline int64_t registers_call_number(const struct pt_regs *registers)
+{
+#ifdef TARGET_x86_64
+    return (int64_t)BPF_CORE_READ(registers, orig_ax);
+#else
+    return BPF_CORE_READ(registers, syscallno);
+#endif
+}
+
+/* Returns the same, and gives two arguments. */
 static __always_inline int64_t registers_call(const struct pt_regs *registers, uint64_t *arguments)
 {
 #ifdef TARGET_x86_64
     arguments[0] = BPF_CORE_READ(registers, di);
     arguments[1] = BPF_CORE_READ(registers, si);
-    return (int64_t)BPF_CORE_READ(registers, orig_ax);
 #else
     arguments[0] = BPF_CORE_READ(registers, orig_x0);
     arguments[1] = BPF_CORE_READ(registers, regs[1]);
-    return BPF_CORE_READ(registers, syscallno);
 #endif
+    return registers_call_number(registers);
+}
+
+/* Gives four. */
+static __always_inline void registers_arguments(const struct pt_regs *registers,
+                                                uint64_t *arguments)
+{
+    registers_call(registers, arguments);
+#ifdef TARGET_x86_64
+    arguments[2] = BPF_CORE_READ(registers, dx);
+    arguments[3] = BPF_CORE_READ(registers, r10);
+#else
+    arguments[2] = BPF_CORE_READ(registers, regs[2]);
+    arguments[3] = BPF_CORE_READ(registers, regs[3]);
+#endif
+}
+
+static __always_inline int64_t resident_pages(const struct mm_struct *memory, uint64_t kind)
+{
+    const struct mm_struct___before_6_2 *old = (const void *)memory;
+    const char *count;
+    int64_t pages;
+
+    if (bpf_core_type_exists(struct mm_rss_stat))
+        count = (const char *)&old->rss_stat.count[0] + kind * sizeof(pages);
+    else
+        count = (const char *)&memory->rss_stat[0].count +
+                kind * bpf_core_type_size(struct percpu_counter);
+    bpf_probe_read_kernel(&pages, sizeof(pages), count);
+    return pages;
+}
+
+static __always_inline int64_t hugetlb_pages(const struct mm_struct *memory)
+{
+    return bpf_core_field_exists(memory->hugetlb_usage)
+               ? BPF_CORE_READ(memory, hugetlb_usage.counter)
+               : 0;
 }

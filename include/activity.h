@@ -13,6 +13,19 @@ enum activity {
     ACTIVITY_DISK_WAIT,
     ACTIVITY_POLL,
     ACTIVITY_OTHER_WAIT,
+    /* What an amount is of. The first of each mode stands for any. */
+    ACTIVITY_IO,
+    ACTIVITY_NETWORK_RECEIVED,
+    ACTIVITY_NETWORK_SENT,
+    ACTIVITY_FILE_READ,
+    ACTIVITY_FILE_WRITTEN,
+    ACTIVITY_OTHER_READ,
+    ACTIVITY_OTHER_WRITTEN,
+    ACTIVITY_MEMORY,
+    ACTIVITY_PRIVATE_MEMORY,
+    ACTIVITY_SHARED_MEMORY,
+    ACTIVITY_MAPPED_FILE,
+    ACTIVITY_CALL,
     ACTIVITY_COUNT,
 };
 
@@ -40,7 +53,41 @@ enum call_class {
     CALL_EPOLL,
 };
 
+/* The same of what it moves. Those up to TRANSFER_SPLICE read their first descriptor. */
+enum transfer_class {
+    TRANSFER_NONE,
+    TRANSFER_READ, /* into one buffer, as is the next */
+    TRANSFER_RECEIVE,
+    TRANSFER_READ_VECTOR,
+    TRANSFER_RECEIVE_MESSAGE,
+    TRANSFER_RECEIVE_MANY,
+    TRANSFER_SPLICE, /* to its third argument */
+    TRANSFER_SENDFILE,
+    TRANSFER_WRITE,
+    TRANSFER_WRITE_VECTOR,
+    TRANSFER_SEND_MANY,
+    TRANSFER_CLOSE, /* these two move nothing, but tell of a request */
+    TRANSFER_EVENT_LOOP,
+};
+
 #define MAX_CALL_NUMBER 512
+
+/* Of a file's mode. */
+#define FILE_TYPE_MASK 0170000
+#define FILE_SOCKET 0140000
+#define FILE_REGULAR 0100000
+#define FILE_BLOCK_DEVICE 0060000
+
+static inline enum activity activity_of_transfer(uint16_t file_mode, bool is_out)
+{
+    unsigned type = file_mode & FILE_TYPE_MASK;
+
+    if (type == FILE_SOCKET)
+        return ACTIVITY_NETWORK_RECEIVED + is_out;
+    return (type == FILE_REGULAR || type == FILE_BLOCK_DEVICE ? ACTIVITY_FILE_READ
+                                                              : ACTIVITY_OTHER_READ) +
+           is_out;
+}
 
 struct wait_facts {
     uint64_t arguments[2];
@@ -53,13 +100,7 @@ struct wait_facts {
 
 static inline enum activity activity_of_wait(const struct wait_facts *facts)
 {
-    enum {
-        TYPE_MASK = 0170000,
-        SOCKET = 0140000,
-        REGULAR = 0100000,
-        BLOCK_DEVICE = 0060000
-    };
-    unsigned type = facts->file_mode & TYPE_MASK;
+    unsigned type = facts->file_mode & FILE_TYPE_MASK;
 
     if (facts->waits_for_io || facts->call == CALL_DISK)
         return ACTIVITY_DISK_WAIT;
@@ -74,11 +115,12 @@ static inline enum activity activity_of_wait(const struct wait_facts *facts)
         (facts->call == CALL_POLL && facts->arguments[1] == 0))
         return ACTIVITY_SLEEP;
     /* A socket with a timeout waits in a poll() on itself. */
-    if (facts->call == CALL_NETWORK || type == SOCKET)
+    if (facts->call == CALL_NETWORK || type == FILE_SOCKET)
         return ACTIVITY_NETWORK_WAIT;
     if (facts->call == CALL_SELECT || facts->call == CALL_POLL || facts->call == CALL_EPOLL)
         return ACTIVITY_POLL;
-    return type == REGULAR || type == BLOCK_DEVICE ? ACTIVITY_DISK_WAIT : ACTIVITY_OTHER_WAIT;
+    return type == FILE_REGULAR || type == FILE_BLOCK_DEVICE ? ACTIVITY_DISK_WAIT
+                                                             : ACTIVITY_OTHER_WAIT;
 }
 
 /* musl's condition variable lists its waiters, newest first, and each sleeps on its own futex. */

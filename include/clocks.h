@@ -35,7 +35,9 @@ struct thread_clock {
     uint8_t awaits_gil; /* it is counted among the GIL's waiters */
     uint8_t next_stand_in;
     uint8_t gil_condition;
-    uint8_t padding[4];
+    uint32_t request; /* 1 more than the descriptor of the traced request that it began last */
+    uint32_t open_requests;
+    uint32_t padding;
     struct throttle throttle;
 
     /* Recent walked waits, each for the waits of its kind and length that were not. */
@@ -45,7 +47,7 @@ struct thread_clock {
         uint8_t details[STAND_INS]; /* the activity, and the flags times 16 */
     } stand_ins;
 };
-ASSERT_SIZE(struct thread_clock, 88 + 10 * STAND_INS);
+ASSERT_SIZE(struct thread_clock, 96 + 10 * STAND_INS);
 
 /* The number of instants from `next_ns` to `until_ns`, both included. */
 static inline uint64_t clock_instants(uint64_t next_ns, uint64_t until_ns, uint64_t period_ns)

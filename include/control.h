@@ -2,8 +2,10 @@
 #pragma once
 
 #include "activity.h"
+#include "counts.h"
 #include "fixed.h"
 #include "layout.h"
+#include "trace.h"
 
 /* Fixed before loading, so that the verifier drops what they rule out. */
 struct settings {
@@ -17,15 +19,22 @@ struct settings {
     uint8_t blame; /* the GIL's waiters are counted */
     uint8_t native;
     uint8_t kernel;
-    uint8_t padding[1];
+    uint8_t samples_ticks;
+    uint8_t arguments;
+    uint8_t lane_count;
+    uint8_t lanes[LANE_KINDS]; /* the place of each among a CPU's; 0 if it is not in use */
+    uint64_t page_bytes;
     uint8_t call_classes[MAX_CALL_NUMBER];
+    uint8_t transfer_classes[MAX_CALL_NUMBER];
+    struct request_key request_key;
 };
-ASSERT_SIZE(struct settings, 24 + MAX_CALL_NUMBER);
+ASSERT_SIZE(struct settings, 40 + 2 * (size_t)MAX_CALL_NUMBER + sizeof(struct request_key));
 
 /* All that the program knows of one build. */
 struct build_layout {
     struct layout layout;
     struct activity_places places;
+    struct call_layout calls;
 };
 
 #define EVENT_RING_BYTES (256 << 10)
@@ -59,7 +68,13 @@ struct control {
     uint64_t switches_unseen;
     uint64_t events_lost;
     uint64_t targets_dropped;
+    uint64_t events_skipped; /* that found their lane in use */
+    uint64_t requests_dropped;
+    uint64_t hits; /* of watchpoints, and the time that the program took for them */
+    uint64_t hit_ns;
+    uint64_t stray_hits; /* by a frame of other code */
+    uint64_t arguments_due_ns;
 
     struct program programs[PROGRAM_SLOTS]; /* by key; written by user space */
 };
-ASSERT_SIZE(struct control, 72 + 32 * PROGRAM_SLOTS);
+ASSERT_SIZE(struct control, 120 + 32 * PROGRAM_SLOTS);

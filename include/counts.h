@@ -1,12 +1,23 @@
 /*
- * Where samples are counted. Each CPU has two tables: the BPF program adds to one while user space
- * empties the other, so neither side takes a lock.
+ * Where samples are counted. Each lane of a CPU has two tables: the BPF program adds to one while
+ * user space empties the other, so neither side takes a lock.
  */
 #pragma once
 
 #include "activity.h"
 #include "fixed.h"
 #include "loss.h"
+
+/* Programs that may interrupt each other use different lanes. Only those in use are made. */
+enum lane {
+    LANE_TIME, /* the timer's and the scheduler's, which run with interrupts off */
+    LANE_IO,
+    LANE_MEMORY,
+    LANE_HUGE_PAGES,
+    LANE_CALLS,
+    LANE_REQUESTS,
+    LANE_KINDS,
+};
 
 #define COUNT_TABLE_ENTRIES 2048
 #define COUNT_INDEX_SLOTS 4096
@@ -30,6 +41,8 @@ struct weights {
     uint32_t cpu;
     uint32_t wall;
     uint32_t blame; /* the threads that waited for the GIL that it held, times the instants */
+    uint32_t padding;
+    uint64_t amount; /* bytes or calls, as its activity says */
 };
 
 struct count {
@@ -43,10 +56,10 @@ struct count {
     uint8_t flags; /* enum sample_flag */
     uint8_t padding[6];
 };
-ASSERT_SIZE(struct count, 56);
+ASSERT_SIZE(struct count, 72);
 
 struct count_totals {
-    uint32_t used;           /* entries */
+    uint64_t used;           /* entries */
     struct weights overflow; /* of the samples that found the table full */
     uint64_t waits_walked;
     uint64_t bpf_ns;
@@ -55,9 +68,9 @@ struct count_totals {
 
 struct count_table {
     struct count_totals totals; /* zeroing them empties the table */
-    uint8_t padding[24];
+    uint64_t turn;              /* in a lane's first table: odd while its program runs */
     /* Leads from a hash to a likely entry. A stale slot only makes a second entry for one key. */
     uint16_t index[COUNT_INDEX_SLOTS];
     struct count entries[COUNT_TABLE_ENTRIES];
 };
-ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 56 * COUNT_TABLE_ENTRIES);
+ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 72 * COUNT_TABLE_ENTRIES);

@@ -10,6 +10,8 @@ enum record_type {
     RECORD_STACK = 1,
     RECORD_CODE,
     RECORD_NATIVE,
+    RECORD_ARGUMENTS, /* these two are in trace.h */
+    RECORD_REQUEST,
 };
 
 struct record_header {
@@ -84,9 +86,11 @@ ASSERT_SIZE(struct code_record, 480 + CODE_MAX_DATA_BYTES);
 #if defined(TARGET_aarch64) || defined(__aarch64__)
 #define REGISTER_WORDS 33
 #define STACK_POINTER_WORD 31
+#define PC_WORD 32
 #else
 #define REGISTER_WORDS 21
 #define STACK_POINTER_WORD 19
+#define PC_WORD 16
 #endif
 
 /* From 3.11: the first `depth` frames from the leaf run in the C frame around `address`. */

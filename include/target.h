@@ -4,6 +4,8 @@
 #include "fixed.h"
 
 #define MAX_LAYOUTS 64
+#define RESIDENT_KINDS 4
+#define RESIDENT_BIAS 65536 /* the kernel's rough counts can be negative */
 
 enum target_state {
     TARGET_UNEXAMINED, /* its ticks are counted, and dropped if it turns out not to be Python */
@@ -39,8 +41,10 @@ struct target {
     uint32_t wary_until; /* up to this tick, no cached code is trusted unchecked */
     int32_t scan_debt;   /* thread states read, less what the ticks since have paid off */
     uint32_t depth;      /* of the last stack */
+
+    int32_t resident[RESIDENT_KINDS]; /* pages as last seen, plus the bias; 0 before that */
 };
-ASSERT_SIZE(struct target, 64);
+ASSERT_SIZE(struct target, 80);
 
 /* An id holds its PID, so that a count or a record needs no second field for it. */
 static inline uint64_t target_make_id(uint32_t random, uint32_t pid)

@@ -38,6 +38,16 @@ struct bpf_raw_tracepoint_args {
     __u64 args[3];
 };
 
+struct bpf_perf_event_data {
+#ifdef TARGET_x86_64
+    __u64 registers[21];
+#else
+    __u64 registers[34];
+#endif
+    __u64 sample_period;
+    __u64 addr;
+};
+
 #define PF_EXITING 0x4
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -87,6 +97,8 @@ struct pt_regs {
 #ifdef TARGET_x86_64
     unsigned long di;
     unsigned long si;
+    unsigned long dx;
+    unsigned long r10;
     unsigned long orig_ax;
 #else
     __u64 regs[31];
@@ -95,7 +107,25 @@ struct pt_regs {
 #endif
 };
 
+typedef struct {
+    long counter;
+} atomic_long_t;
+
+struct percpu_counter {
+    __s64 count;
+};
+
+struct mm_rss_stat {
+    atomic_long_t count[4];
+};
+
+struct mm_struct___before_6_2 {
+    struct mm_rss_stat rss_stat;
+};
+
 struct mm_struct {
+    struct percpu_counter rss_stat[4];
+    atomic_long_t hugetlb_usage;
     unsigned long exec_vm;
     unsigned long start_data;
     unsigned long end_data;

@@ -65,15 +65,16 @@ WALK_INLINE void copy_parts(uint32_t number, struct walk *walk)
     copy_part(number, CODE_PART_GLOBAL_VALUE, walk->code.first_global[1]);
 }
 
-/* The address of the key in the first entry of the frame's globals, which the value follows. */
-WALK_INLINE uint64_t first_global(struct walk *walk)
+/* The address of the key in a dict's first entry, which the value follows. Leaves its keys' header.
+ */
+WALK_INLINE uint64_t first_entry(struct walk *walk, uint64_t dict)
 {
     const struct layout *layout = &walk->layout;
 
     if (!(layout->flags & (LAYOUT_KEYS_SIZED | LAYOUT_KEYS_LOG2)))
         return 0;
 
-    uint64_t keys = read_pointer(walk->code.globals + layout->dict_keys);
+    uint64_t keys = read_pointer(dict + layout->dict_keys);
     uint64_t indices = keys + layout->keys_indices;
 
     if (!read_target(walk->header, at_most(layout->keys_indices, LAYOUT_MAX_HEADER_BYTES), keys))
@@ -92,7 +93,7 @@ WALK_INLINE uint64_t first_global(struct walk *walk)
 WALK_INLINE uint64_t find_module(uint32_t number, struct walk *walk)
 {
     uint64_t *entry = walk->code.first_global;
-    uint64_t address = first_global(walk);
+    uint64_t address = first_entry(walk, walk->code.globals);
 
     entry[0] = entry[1] = 0;
     if (!address || !read_target(entry, sizeof(walk->code.first_global), address))

@@ -66,6 +66,12 @@ WALK_INLINE int push_frame(uint32_t number, struct walk *walk, struct trail *tra
     code->function = layout->frame_function ? field64(frame, layout->frame_function) : 0;
     code->tlbc_index = layout->frame_tlbc_index ? field32(frame, layout->frame_tlbc_index) : 0;
 
+    if (depth == 0) {
+        walk->leaf.frame = code->frame;
+        walk->leaf.code = code->address;
+        walk->leaf.tlbc_index = code->tlbc_index;
+    }
+
     int loss = identify_code(number, walk, trail);
 
     if (loss != LOSS_NONE)

@@ -16,13 +16,14 @@
 #include "loss.h"
 #include "records.h"
 #include "target.h"
+#include "trace.h"
 
 #ifdef __bpf__
 #define WALK_GLOBAL __attribute__((noinline))
 /* Told that a load may be unaligned, clang makes it byte by byte. The CPUs need no such care. */
 #define FIELD_ACCESS __attribute__((may_alias))
 #else
-#define WALK_GLOBAL static
+#define WALK_GLOBAL static __attribute__((unused))
 #define FIELD_ACCESS __attribute__((aligned(1), may_alias))
 #endif
 #define WALK_INLINE static inline __attribute__((always_inline))
@@ -91,6 +92,14 @@ struct walk_code {
     bool incomplete; /* user space must read a part itself */
 };
 
+struct transfer {
+    uint64_t arguments[4];
+    uint64_t bytes;
+    uint8_t class;
+    uint8_t in; /* an enum activity each; ACTIVITY_RUNNING if nothing went that way */
+    uint8_t out;
+};
+
 /* Holds during one walk. */
 struct known_filename {
     uint64_t address;
@@ -102,6 +111,7 @@ struct walk {
     /* Set by the caller. The walk updates the target's counters in this copy. */
     struct layout layout;
     struct activity_places places;
+    struct call_layout calls;
     struct target target;
     uint64_t thread_pointer;
     uint32_t tid;
@@ -113,13 +123,21 @@ struct walk {
     bool notes_anchors;
     struct throttle throttle; /* the caller's, for this CPU */
 
-    struct wait_facts facts; /* the same: kept off its stack */
+    struct wait_facts facts; /* the same: these are kept off its stack */
+    struct transfer transfer;
+    uint32_t http_lines;
+    bool copies_slots;
 
     /* Results. */
     uint64_t stack_id;
     uint64_t thread_id;
     uint64_t leaf_state; /* the thread state with the leaf frame, or 0 */
     uint64_t leaf_interpreter;
+    struct {
+        uint64_t frame;
+        uint64_t code;
+        uint32_t tlbc_index;
+    } leaf;
     uint64_t gil;
     uint64_t gc_frame;
     uint8_t flags; /* enum sample_flag */

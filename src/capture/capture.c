@@ -26,6 +26,8 @@
 #define CACHE_LIMIT_BYTES ((size_t)24 << 20)
 /* Between windows, a profile sheds what has gone once it has doubled and is this large. */
 #define MIN_COMPACTED_BYTES ((size_t)4 << 20)
+/* Without samples of time, ticks only find processes that have loaded Python late. */
+#define WATCHING_RATE_HZ 19
 #define LAST_READING_NS (500 * NS_PER_MS)
 #define STOP_POLL_NS NS_PER_MS
 
@@ -43,6 +45,7 @@ struct capture {
     struct tally tally;
     struct waits waits;
     struct capture_stats stats;
+    struct capture_hooks hooks;
 
     bool all;
     bool wall; /* threads have clocks */
@@ -65,6 +68,8 @@ static void on_event(void *context, const struct event *event)
         loop_timer_set(capture->loop, capture->drain_timer, 1);
     if (event->type != EVENT_THREAD) {
         tracker_handle(&capture->tracker, event);
+        if (event->type == EVENT_FORK && capture->hooks.on_fork)
+            capture->hooks.on_fork(capture->hooks.context, event->id, event->detail);
         return;
     }
 
@@ -86,9 +91,11 @@ static void on_record(void *context, const struct record_header *record, size_t 
         codes_add(&capture->codes, (const struct code_record *)record, bytes);
     } else if (record->type == RECORD_NATIVE) {
         natives_add(&capture->natives, (const struct native_record *)record, bytes);
-    } else {
+    } else if (record->type == RECORD_STACK) {
         capture->stats.stacks_sent++;
         stacks_add(&capture->stacks, (const struct stack_record *)record);
+    } else if (capture->hooks.on_record) {
+        capture->hooks.on_record(capture->hooks.context, record, bytes);
     }
 }
 
@@ -181,7 +188,7 @@ static int build_sheets(struct capture *capture, const struct capture_config *co
 
         *sheet = (struct sheet){
             .mode = modes->count ? modes->list[i] : MODE_CPU,
-            .period_ns = NS_PER_SECOND / config->rate_hz,
+            .period_ns = NS_PER_SECOND / (config->rate_hz ?: 1),
             .timeline_limit = config->timeline ? CAPTURE_TIMELINE_TICKS : 0,
         };
         result = i == 0 ? sheet_new_profile(sheet, &sheet->profile)
@@ -213,6 +220,8 @@ static int build_parts(struct capture *capture, const struct capture_config *con
         .options = config->frames, .tracker = &capture->tracker, .stacks = &capture->stacks};
     capture->waits.reader.natives = &capture->natives;
     capture->waits.tracker = &capture->tracker;
+    capture->stacks.shows_entry = modes_have(&config->modes, MODE_CALLS);
+    capture->waits.gives_no_clocks = config->request_key.name_bytes > 0;
     capture->waits.tally = &capture->tally;
     capture->waits.period_ns = capture->sheets[0].period_ns;
     capture->tally = (struct tally){.tracker = &capture->tracker,
@@ -232,11 +241,23 @@ static int open_sampler(struct capture *capture, const struct capture_config *co
     const struct targets *targets = &config->targets;
     bool fixed = targets->pid_count > 0 && !targets->all && !targets->subprocesses;
     struct sampler_config sampling = {
-        .rate_hz = config->rate_hz,
+        .rate_hz = modes_have_time(&config->modes) ? config->rate_hz : WATCHING_RATE_HZ,
         .max_depth = config->max_depth,
         /* A fixed set still needs room to name a launcher's descendants. */
         .max_targets = fixed ? (uint32_t)targets->pid_count + 1024 : MAX_TARGETS,
         .max_threads = capture->wall ? MAX_THREADS : 0,
+        .samples_ticks = modes_have_time(&config->modes),
+        .lanes =
+            {
+                [LANE_IO] = modes_have(&config->modes, MODE_IO),
+                [LANE_MEMORY] = modes_have(&config->modes, MODE_MEMORY),
+                [LANE_HUGE_PAGES] =
+                    modes_have(&config->modes, MODE_MEMORY) && host_has_huge_pages(),
+                [LANE_CALLS] = modes_have(&config->modes, MODE_CALLS),
+                [LANE_REQUESTS] = config->request_key.name_bytes > 0,
+            },
+        .arguments = config->arguments,
+        .request_key = config->request_key,
         .watch_gil = capture->wall || config->label_gil || modes_have(&config->modes, MODE_GIL),
         .blame = modes_have(&config->modes, MODE_GIL_BLAME),
         .timeline = config->timeline,
@@ -268,6 +289,7 @@ int capture_open(const struct capture_config *config, struct loop *loop, struct 
     if (!capture)
         return error_no_memory(error);
     capture->loop = loop;
+    begin_window(capture, clock_now_ns());
     capture->all = config->targets.all;
     capture->wall =
         modes_have(&config->modes, MODE_WALL) || modes_have(&config->modes, MODE_GIL_BLAME);
@@ -438,8 +460,29 @@ void capture_get_stats(const struct capture *capture, struct capture_stats *out)
     out->processes_dropped = sampled.targets_dropped;
     out->threads_dropped = sampled.clocks_dropped;
     out->switches_unseen = sampled.switches_unseen;
+    out->events_skipped = sampled.events_skipped;
     out->waits_walked = sampled.waits_walked;
     out->first_sample_ns = sampled.first_stack_ns;
     out->bpf_ns = sampled.bpf_ns;
     out->bpf_map_bytes = sampled.map_bytes;
+}
+
+void capture_set_hooks(struct capture *capture, struct capture_hooks hooks)
+{
+    capture->hooks = hooks;
+}
+
+struct tracker *capture_tracker(struct capture *capture)
+{
+    return &capture->tracker;
+}
+
+uint64_t capture_unix_ns(const struct capture *capture, uint64_t time_ns)
+{
+    return time_ns + capture->tally.unix_offset_ns;
+}
+
+bool capture_is_settled(const struct capture *capture)
+{
+    return capture->tally.deferred_count == 0;
 }

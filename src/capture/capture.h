@@ -15,6 +15,7 @@
 #include "capture/stats.h"
 #include "capture/targets.h"
 #include "profile/profile.h"
+#include "trace.h"
 
 #define CAPTURE_MAX_RATE_HZ 10000
 #define CAPTURE_MAX_DEPTH 1024
@@ -29,6 +30,9 @@ struct capture_config {
     uint32_t max_depth;
     bool timeline; /* keep the times of the latest CAPTURE_TIMELINE_TICKS samples */
     bool allow_unsafe_kernel;
+
+    bool arguments;                 /* of calls */
+    struct request_key request_key; /* with a name, wall time is sampled only in such requests */
 };
 
 struct capture;
@@ -65,3 +69,18 @@ struct profile *capture_profile(struct capture *capture);
 int capture_take_window(struct capture *capture, struct profile **out); /* their number */
 
 void capture_get_stats(const struct capture *capture, struct capture_stats *out);
+
+/* What calls.h and requests.h build on. */
+struct capture_hooks {
+    void (*on_record)(void *context, const struct record_header *record,
+                      size_t bytes); /* of trace.h */
+    void (*on_fork)(void *context, uint64_t child, uint64_t parent);
+    void *context;
+};
+
+void capture_set_hooks(struct capture *capture, struct capture_hooks hooks);
+struct tracker *capture_tracker(struct capture *capture);
+/* The time of day that the profile has for a time of clock_now_ns(). */
+uint64_t capture_unix_ns(const struct capture *capture, uint64_t time_ns);
+/* Whether the profile has all that was drained. */
+bool capture_is_settled(const struct capture *capture);

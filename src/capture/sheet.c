@@ -9,10 +9,13 @@ int sheet_new_profile(const struct sheet *sheet, struct profile **out)
     int result = profile_new(PROFILE_LIMIT_BYTES, &profile);
 
     if (result == 0)
-        result = profile_set_sampled(profile, mode_value_type(sheet->mode), sheet->period_ns);
+        result = mode_is_time(sheet->mode)
+                     ? profile_set_sampled(profile, mode_value_type(sheet->mode), sheet->period_ns)
+                     : profile_set_counted(profile, mode_value_type(sheet->mode),
+                                           mode_unit(sheet->mode));
     if (result < 0)
         return result;
-    profile_timeline(profile)->limit = sheet->timeline_limit;
+    profile_timeline(profile)->limit = mode_is_time(sheet->mode) ? sheet->timeline_limit : 0;
     *out = take_ptr(profile);
     return 0;
 }
@@ -37,11 +40,11 @@ void sheet_release(struct sheet *sheet)
     profile_free(sheet->profile);
 }
 
-int sheet_add(struct sheet *sheet, uint32_t stack, uint32_t labels, uint32_t samples,
+int sheet_add(struct sheet *sheet, uint32_t stack, uint32_t labels, uint64_t samples,
               uint64_t unix_ns)
 {
     struct profile_timeline *timeline = profile_timeline(sheet->profile);
-    int64_t values[] = {samples, (int64_t)(samples * sheet->period_ns)};
+    int64_t values[] = {(int64_t)samples, (int64_t)(samples * sheet->period_ns)};
 
     if (sheet->copy.from) {
         int own_stack = profile_copy_stack(&sheet->copy, 0, stack);
@@ -59,9 +62,9 @@ int sheet_add(struct sheet *sheet, uint32_t stack, uint32_t labels, uint32_t sam
         return result;
     if (unix_ns)
         profile_timeline_add(
-            timeline,
-            &(struct profile_tick){
-                unix_ns, (uint32_t)profile_find_sample(sheet->profile, stack, labels), samples});
+            timeline, &(struct profile_tick){
+                          unix_ns, (uint32_t)profile_find_sample(sheet->profile, stack, labels),
+                          (uint32_t)samples});
     else
         timeline->dropped += samples;
     return 0;

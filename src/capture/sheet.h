@@ -25,5 +25,5 @@ int sheet_renew(struct sheet *sheet, const struct profile *first, struct profile
 void sheet_release(struct sheet *sheet);
 
 /* Takes ids of the first profile. `unix_ns` is 0 where it is not known. -ENOSPC if it is full. */
-int sheet_add(struct sheet *sheet, uint32_t stack, uint32_t labels, uint32_t samples,
+int sheet_add(struct sheet *sheet, uint32_t stack, uint32_t labels, uint64_t samples,
               uint64_t unix_ns);

@@ -81,6 +81,8 @@ static struct resolved_stack build(struct stacks *stacks, const struct stack_rec
 
         if (!code || code->state != CODE_READY) {
             loss = loss == LOSS_NONE ? LOSS_NAME_UNREADABLE : loss;
+        } else if (i == 0 && stacks->shows_entry) {
+            frame = intern_frame(stacks->profile, code, -1);
         } else if (sampled->offset < code->python.first_offset ||
                    (i == 0 && sampled->offset >= code->python.end_offset)) {
             note_hidden(stacks, record->header.id, i);

@@ -24,6 +24,7 @@ struct stacks {
     struct idmap waiting;  /* copies of records whose code is still being read */
     struct idmap hidden;   /* bitmaps of the records' frames that their stacks leave out, if any */
     bool notes_hidden;
+    bool shows_entry; /* a leaf that is still being set up stays, at its first line */
     size_t waiting_bytes;
     uint32_t epoch; /* the current one */
     uint32_t max_depth;

@@ -6,7 +6,8 @@
 #include "loss.h"
 
 struct capture_stats {
-    /* The samples of the first mode. All are in the profile, lost ones as markers. */
+    /* The samples of the first mode, or its bytes or calls. All are in the profile, lost ones as
+     * markers. */
     uint64_t samples;
     uint64_t losses[LOSS_COUNT]; /* the same ticks by reason; LOSS_NONE holds the whole ones */
     uint64_t no_python_frame;    /* whole, but the thread ran no Python code */
@@ -19,6 +20,7 @@ struct capture_stats {
     uint64_t threads_dropped; /* whose waits are not counted, since the table of threads was full */
     uint64_t waits_walked;
     uint64_t switches_unseen; /* that the kernel did not report, and the clocks made up for */
+    uint64_t events_skipped;  /* system calls, page counts and calls that the BPF program missed */
     uint64_t stacks_sent;     /* records that came through the ring buffer */
     uint64_t codes_sent;
 

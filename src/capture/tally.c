@@ -9,6 +9,27 @@
 #include "capture/functions.h"
 #include "profile/timeline.h"
 
+static const char *const markers[ACTIVITY_COUNT] = {
+    [ACTIVITY_RUNNING] = "[gc]",
+    [ACTIVITY_RUNNABLE] = "[runnable]",
+    [ACTIVITY_GIL_WAIT] = "[gil wait]",
+    [ACTIVITY_LOCK_WAIT] = "[lock wait]",
+    [ACTIVITY_SLEEP] = "[sleep]",
+    [ACTIVITY_NETWORK_WAIT] = "[network wait]",
+    [ACTIVITY_DISK_WAIT] = "[disk wait]",
+    [ACTIVITY_POLL] = "[poll]",
+    [ACTIVITY_OTHER_WAIT] = "[other wait]",
+    [ACTIVITY_NETWORK_RECEIVED] = "[network received]",
+    [ACTIVITY_NETWORK_SENT] = "[network sent]",
+    [ACTIVITY_FILE_READ] = "[file read]",
+    [ACTIVITY_FILE_WRITTEN] = "[file written]",
+    [ACTIVITY_OTHER_READ] = "[other read]",
+    [ACTIVITY_OTHER_WRITTEN] = "[other written]",
+    [ACTIVITY_PRIVATE_MEMORY] = "[private memory]",
+    [ACTIVITY_SHARED_MEMORY] = "[shared memory]",
+    [ACTIVITY_MAPPED_FILE] = "[mapped file]",
+};
+
 static int intern_text(struct profile *profile, const char *text)
 {
     return text ? profile_intern_string(profile, text, strlen(text)) : 0;
@@ -66,7 +87,8 @@ static int add_markers(const struct tally *tally, const struct count *count, uin
         stack = functions_push(profile, stack, (int)tally->stacks->unknown_frame);
     if (count->flags & SAMPLE_IN_GC)
         stack = functions_push(profile, stack, (int)tally->activity_frames[ACTIVITY_RUNNING]);
-    if (count->activity != ACTIVITY_RUNNING && count->activity < ACTIVITY_COUNT)
+    if (count->activity != ACTIVITY_RUNNING && count->activity < ACTIVITY_COUNT &&
+        markers[count->activity])
         stack = functions_push(profile, stack, (int)tally->activity_frames[count->activity]);
     return stack;
 }
@@ -85,7 +107,7 @@ static void record(struct tally *tally, const struct count *count, struct resolv
 
     for (size_t i = 0; i < tally->sheet_count; i++) {
         struct sheet *sheet = &tally->sheets[i];
-        uint32_t samples = mode_weight(sheet->mode, count);
+        uint64_t samples = mode_weight(sheet->mode, count);
         bool full =
             samples && (stack < 0 || labels < 0 ||
                         sheet_add(sheet, (uint32_t)stack, (uint32_t)labels, samples, unix_ns) < 0);
@@ -187,20 +209,8 @@ void tally_retry(struct tally *tally, uint64_t now_ns, bool last_try)
 
 int tally_init(struct tally *tally)
 {
-    static const char *const markers[ACTIVITY_COUNT] = {
-        [ACTIVITY_RUNNING] = "[gc]",
-        [ACTIVITY_RUNNABLE] = "[runnable]",
-        [ACTIVITY_GIL_WAIT] = "[gil wait]",
-        [ACTIVITY_LOCK_WAIT] = "[lock wait]",
-        [ACTIVITY_SLEEP] = "[sleep]",
-        [ACTIVITY_NETWORK_WAIT] = "[network wait]",
-        [ACTIVITY_DISK_WAIT] = "[disk wait]",
-        [ACTIVITY_POLL] = "[poll]",
-        [ACTIVITY_OTHER_WAIT] = "[other wait]",
-    };
-
     for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
-        int frame = profile_intern_marker(tally->stacks->profile, markers[i]);
+        int frame = markers[i] ? profile_intern_marker(tally->stacks->profile, markers[i]) : 0;
 
         if (frame < 0)
             return frame;

@@ -32,7 +32,7 @@ void waits_follow(struct waits *waits, struct tracked *process)
         .flags = SAMPLE_NOT_WALKED,
     };
 
-    if (!waits->start_ns || process->ended ||
+    if (!waits->start_ns || waits->gives_no_clocks || process->ended ||
         process_list_threads((pid_t)target_id_pid(process->id), &tids) < 0)
         return;
     for (size_t i = 0; i < tids.count; i++) {
@@ -146,7 +146,8 @@ void waits_count(struct waits *waits, uint64_t until_ns, enum waits_urgency urge
 
 void waits_amend(struct waits *waits, struct count *count)
 {
-    if (count->activity == ACTIVITY_RUNNING || !(count->flags & (SAMPLE_LATE | SAMPLE_NOT_WALKED)))
+    if (count->activity == ACTIVITY_RUNNING || count->weights.amount ||
+        !(count->flags & (SAMPLE_LATE | SAMPLE_NOT_WALKED)))
         return;
 
     const struct tracked *process = tracker_find(waits->tracker, count->process);

@@ -11,6 +11,7 @@ struct waits {
     struct tracker *tracker;
     struct tally *tally;
     struct wait_reader reader;
+    bool gives_no_clocks; /* only the threads of traced requests get one */
     uint64_t period_ns;
     uint64_t start_ns; /* 0 until sampling starts */
 

@@ -66,19 +66,18 @@ int agent_check_options(struct options *options, struct error *error)
 
 static bool sample(struct recording *recording, struct agent *agent)
 {
-    uint64_t end_ns = recording_end_ns(recording);
     int result = agent_attach(agent, recording->loop, recording->capture);
 
     /* Only now, so that whoever has read it finds /healthz good. */
     messages_announce(recording->options);
-    while (result == 0 && !recording->interrupted && !recording_targets_ended(recording) &&
-           clock_now_ns() < end_ns)
-        result = loop_step(recording->loop, end_ns);
+
+    bool waited = result == 0 && recording_wait(recording, false);
+
     capture_stop(recording->capture);
     agent_detach(agent);
     if (result < 0)
-        log_error("the agent stops, since waiting failed: %s.", strerror(-result));
-    return result == 0;
+        log_error("the agent cannot start: %s.", strerror(-result));
+    return waited;
 }
 
 int agent_run(const struct options *options)

@@ -53,6 +53,11 @@ static int choose_format(struct options *options, struct output_request *output,
         output->format = is_stdout ? format_by_name("text") : format_by_ending(output->path);
     if (!output->format)
         return refuse_ending(output->path, error);
+    if (output->format->only_time && !modes_have_time(&options->capture.modes))
+        return error_set(
+            error, -EINVAL,
+            "%s holds only time, not %ss. Choose another format, such as html or pprof.",
+            output->format->name, mode_noun(options->capture.modes.list[0]));
     options->capture.timeline |= output->format->timeline;
     if (is_stdout && output->format->binary && isatty(STDOUT_FILENO))
         return error_set(error, -EINVAL,

@@ -11,6 +11,7 @@ static const struct example record_examples[] = {
     {"sudo pyspybpf record -o job.folded -- python job.py", "a job from its start to its end"},
     {"sudo pyspybpf record --service shop -d 1m -t", "one service for a minute, by thread"},
     {"sudo pyspybpf record -p 4211 --native --kernel", "with C extensions and the kernel"},
+    {"sudo pyspybpf record -p 4211 --mode memory -d 5m", "which lines make it grow"},
     {0},
 };
 
@@ -59,6 +60,14 @@ static const struct example agent_examples[] = {
      "the same, with a flame graph page, pprof and metrics"},
     {"sudo PYSPYBPF_PYROSCOPE=http://pyroscope:4040 pyspybpf agent",
      "push to Pyroscope; each agent option has such a variable, which `ps` hides"},
+    {0},
+};
+
+static const struct example trace_examples[] = {
+    {"sudo pyspybpf trace -p 4211 --call Cart.total -d 1m", "who calls it, and exactly how often"},
+    {"sudo pyspybpf trace --service shop --call charge --args", "each call, with its arguments"},
+    {"sudo pyspybpf trace -p 4211 --request-header X-Profile --secret-file key -o req.html",
+     "a flame graph for each request with that header and secret"},
     {0},
 };
 
@@ -133,6 +142,15 @@ static const struct command commands[] = {
         .examples = agent_examples,
         .check = agent_check_options,
         .run = agent_run,
+    },
+    {
+        .name = "trace",
+        .bit = COMMAND_TRACE,
+        .arguments = "[OPTION...] TARGET",
+        .summary = "count every call of one function, or profile single HTTP requests",
+        .examples = trace_examples,
+        .check = trace_check,
+        .run = trace_run,
     },
 };
 

@@ -17,6 +17,7 @@ enum command_bit {
     COMMAND_DIFF = 1 << 5,
     COMMAND_TOP = 1 << 6,
     COMMAND_AGENT = 1 << 7,
+    COMMAND_TRACE = 1 << 8,
 };
 
 #define COMMAND_ANY (~0U)
@@ -63,3 +64,5 @@ int diff_check(struct options *options, struct error *error);
 int diff_run(const struct options *options);
 int agent_check_options(struct options *options, struct error *error);
 int agent_run(const struct options *options);
+int trace_check(struct options *options, struct error *error);
+int trace_run(const struct options *options);

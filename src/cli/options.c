@@ -89,6 +89,17 @@ static int store_depth(void *field, const char *value, struct error *error)
     return store_count(field, value, CAPTURE_MAX_DEPTH, error);
 }
 
+static int store_percent(void *field, const char *value, struct error *error)
+{
+    char *end;
+    double percent = strtod(value, &end);
+
+    if (end != value + strspn(value, "0123456789.") || end[*end == '%'] || percent <= 0)
+        return error_set(error, -EINVAL, "give a percentage of one core above 0, such as 5.");
+    *(double *)field = percent;
+    return 0;
+}
+
 static bool is_named(const char *text, size_t size, const char *name)
 {
     return strlen(name) == size && memcmp(name, text, size) == 0;
@@ -100,11 +111,11 @@ static int store_modes(void *field, const char *value, struct error *error)
         enum mode mode = 0;
 
         end = strchrnul(item, ',');
-        while (mode < MODE_COUNT && !is_named(item, (size_t)(end - item), mode_name(mode)))
+        while (mode < MODE_CALLS && !is_named(item, (size_t)(end - item), mode_name(mode)))
             mode++;
-        if (mode == MODE_COUNT)
+        if (mode == MODE_CALLS)
             return error_set(error, -EINVAL,
-                             "no such mode. Choose from cpu, wall, gil and gil-blame.");
+                             "no such mode. Choose from cpu, wall, gil, gil-blame, io and memory.");
         modes_add(field, mode);
     }
     return 0;
@@ -222,11 +233,12 @@ static int store_groups(void *field, const char *value, struct error *error)
 #define AT(member) offsetof(struct options, member)
 #define WHOLE 0 /* the field is all of struct options */
 
-/* The commands that take targets, that sample, and that write a profile. */
-#define TARGETING (COMMAND_AGENT | COMMAND_RECORD | COMMAND_DUMP | COMMAND_TOP)
+/* The commands that take targets, that take a mode, that sample, and that write a profile. */
+#define TARGETING (SAMPLING | COMMAND_DUMP)
 #define SELECTING (TARGETING | COMMAND_PS)
-#define SAMPLING (COMMAND_AGENT | COMMAND_RECORD | COMMAND_TOP)
-#define WRITING (COMMAND_RECORD | COMMAND_READING)
+#define MEASURING (COMMAND_AGENT | COMMAND_RECORD | COMMAND_TOP)
+#define SAMPLING (MEASURING | COMMAND_TRACE)
+#define WRITING (COMMAND_RECORD | COMMAND_TRACE | COMMAND_READING)
 
 static const struct option_row target_rows[] = {
     {"all", 0, NULL, TARGETING, store_true, AT(capture.targets.all),
@@ -257,12 +269,12 @@ static const struct option_row sampling_rows[] = {
     {"duration", 'd', "T", SAMPLING, store_run_length, WHOLE,
      "stop after 30, 30s, 500ms, 5m or 2h (default: unlimited)"},
     {"rate", 'r', "HZ", SAMPLING, store_rate, AT(capture.rate_hz),
-     "samples a second on each CPU, 1 to 10000 (default: 99; 19 for agent)"},
-    {"mode", 0, "MODE", SAMPLING, store_modes, AT(capture.modes),
-     "what to measure: cpu (default), wall, gil (CPU time with the GIL) or gil-blame (what holds "
-     "it while others wait)"},
-    {"idle", 'i', NULL, SAMPLING, store_wall, AT(capture.modes), "the same as --mode wall"},
-    {"gil", 'g', NULL, SAMPLING, store_gil, AT(capture.modes), "the same as --mode gil"},
+     "samples a second on each CPU, 1 to 10000 (default: 99; 19 for agent, 999 for a request)"},
+    {"mode", 0, "MODE", MEASURING, store_modes, AT(capture.modes),
+     "what to measure: cpu (default), wall, gil (CPU time with the GIL), gil-blame (what holds it "
+     "while others wait), io (bytes moved) or memory (bytes newly made resident)"},
+    {"idle", 'i', NULL, MEASURING, store_wall, AT(capture.modes), "the same as --mode wall"},
+    {"gil", 'g', NULL, MEASURING, store_gil, AT(capture.modes), "the same as --mode gil"},
     {"native", 'n', NULL, COMMAND_DUMP | SAMPLING, store_true, AT(capture.frames.native),
      "add the frames of C extensions and libraries"},
     {"native-all", 0, NULL, COMMAND_DUMP | SAMPLING, store_native_all, AT(capture.frames),
@@ -271,13 +283,28 @@ static const struct option_row sampling_rows[] = {
      "add the kernel's frames"},
     {"max-depth", 0, "N", SAMPLING, store_depth, AT(capture.max_depth),
      "frames kept from the leaf end, 1 to 1024 (default: 1024)"},
-    {"timeline", 0, NULL, SAMPLING & ~COMMAND_TOP, store_true, AT(capture.timeline),
+    {"timeline", 0, NULL, MEASURING & ~COMMAND_TOP, store_true, AT(capture.timeline),
      "keep each sample's time; speedscope, chrometrace and sentry imply it"},
     {"allow-unsafe-kernel", 0, NULL, SAMPLING | COMMAND_DOCTOR, store_true,
      AT(capture.allow_unsafe_kernel),
      "sample although this kernel has a bug that can lock the host up"},
     {"nonblocking", 0, NULL, COMMAND_DUMP | SAMPLING, store_nothing, WHOLE,
      "accepted as in py-spy; targets are never paused"},
+    {0},
+};
+
+static const struct option_row trace_rows[] = {
+    {"call", 0, "NAME", COMMAND_TRACE, store_text, AT(trace.call),
+     "count the calls of this function: charge, Cart.total or shop.cart:Cart.total"},
+    {"args", 0, NULL, COMMAND_TRACE, store_true, AT(capture.arguments),
+     "print up to 20 calls a second with their arguments, which may hold secrets"},
+    {"max-overhead", 0, "PERCENT", COMMAND_TRACE, store_percent, AT(trace.max_overhead_percent),
+     "detach if counting takes more of a core than this over 10 s (default: 5)"},
+    {"request-header", 0, "NAME", COMMAND_TRACE, store_text, AT(trace.header),
+     "profile each plain HTTP/1 request whose header of this name has the secret; each file gets a "
+     "number"},
+    {"secret-file", 0, "FILE", COMMAND_TRACE, store_text, AT(trace.secret_path),
+     "the file with that secret"},
     {0},
 };
 
@@ -370,11 +397,8 @@ static const struct option_row general_rows[] = {
 };
 
 const struct option_section option_sections[] = {
-    {"Targets", target_rows},
-    {"Sampling", sampling_rows},
-    {"Choosing samples", query_rows},
-    {"Agent", agent_rows},
-    {"Output", output_rows},
-    {"General", general_rows},
-    {0},
+    {"Targets", target_rows},    {"Tracing", trace_rows},
+    {"Sampling", sampling_rows}, {"Choosing samples", query_rows},
+    {"Agent", agent_rows},       {"Output", output_rows},
+    {"General", general_rows},   {0},
 };

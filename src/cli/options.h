@@ -55,6 +55,11 @@ struct options {
     struct word_list inputs;
     struct query_options query;
 
+    struct {
+        const char *call, *header, *secret_path;
+        double max_overhead_percent; /* 0 unless it was given */
+    } trace;
+
     struct agent_config agent;
     struct buffer variables; /* the values that came from the environment */
 

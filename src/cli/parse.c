@@ -274,8 +274,9 @@ int options_parse(char **argv, struct options *options, struct error *error)
 
     options->command = named ? named : command_default();
     options->command_named = named != NULL;
-    options->capture.rate_hz =
-        options->command->bit == COMMAND_AGENT ? AGENT_RATE_HZ : DEFAULT_RATE_HZ;
+    if (options->command->bit != COMMAND_TRACE) /* which has its own */
+        options->capture.rate_hz =
+            options->command->bit == COMMAND_AGENT ? AGENT_RATE_HZ : DEFAULT_RATE_HZ;
     options->capture.max_depth = CAPTURE_MAX_DEPTH;
 
     while (result == 0 && *parser.rest) {
@@ -299,7 +300,7 @@ int options_parse(char **argv, struct options *options, struct error *error)
     if (options->quiet && options->verbose)
         return error_set(error, -EINVAL, "--quiet and --verbose contradict each other. Give one.");
     if (!named && options->output_count == 0 && !options->format && !options->duration_given &&
-        terminal_is_capable(STDOUT_FILENO))
+        modes_have_time(&options->capture.modes) && terminal_is_capable(STDOUT_FILENO))
         options->command = command_find("top");
     return options->command->check ? options->command->check(options, error) : 0;
 }

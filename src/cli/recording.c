@@ -9,6 +9,9 @@
 #include "base/log.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "ui/progress.h"
+
+#define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)
 
 void recording_release(struct recording *recording)
 {
@@ -82,6 +85,8 @@ int recording_start(struct recording *recording, bool announce)
     struct error error;
     int result = capture_open(&options->capture, recording->loop, &recording->capture, &error);
 
+    if (result == 0 && recording->prepare)
+        result = recording->prepare(recording, &error);
     if (result == 0 && options->program)
         result = capture_follow_child(recording->capture, recording->child.pid, &error);
     if (result == 0)
@@ -113,6 +118,48 @@ bool recording_targets_ended(const struct recording *recording)
     if (recording->options->program)
         return recording->child.pid == 0;
     return capture_targets_ended(recording->capture);
+}
+
+static void show_progress(struct recording *recording)
+{
+    struct capture_stats stats;
+
+    capture_drain(recording->capture);
+    capture_get_stats(recording->capture, &stats);
+    progress_show(&(struct progress){
+        .elapsed_ns = clock_now_ns() - recording->stats.sampling_started_ns,
+        .duration_ns = recording->options->duration_ns,
+        .noun = mode_noun(recording->options->capture.modes.list[0]),
+        .samples = stats.samples,
+        .lost = capture_stats_lost(&stats),
+        .processes = stats.processes,
+    });
+}
+
+bool recording_wait(struct recording *recording, bool may_show_progress)
+{
+    const struct options *options = recording->options;
+    uint64_t started_ns = recording->stats.sampling_started_ns;
+    uint64_t end_ns = recording_end_ns(recording);
+    /* A command has the terminal to itself. */
+    bool shows_progress = may_show_progress && progress_is_wanted() && !options->program;
+    uint64_t progress_ns = shows_progress ? started_ns : LOOP_FOREVER;
+    int result = 0;
+
+    while (result == 0 && !recording->interrupted && !recording_targets_ended(recording) &&
+           !(recording->is_done && recording->is_done(recording)) && clock_now_ns() < end_ns) {
+        if (clock_now_ns() >= progress_ns) {
+            show_progress(recording);
+            progress_ns = clock_now_ns() + PROGRESS_INTERVAL_NS;
+        } else {
+            result = loop_step(recording->loop, progress_ns < end_ns ? progress_ns : end_ns);
+        }
+    }
+    if (shows_progress)
+        progress_clear();
+    if (result < 0)
+        log_error("the recording ended early, since waiting failed: %s.", strerror(-result));
+    return result == 0;
 }
 
 int recording_renew(struct recording *recording, struct error *error)

@@ -1,4 +1,5 @@
-/* A run of the sampler with its outputs, signals and command: what `record` and `top` share. */
+/* A run of the sampler with its outputs, signals and command: what the commands that sample share.
+ */
 #pragma once
 
 #include "cli/child.h"
@@ -15,6 +16,10 @@ struct recording {
     struct run_stats stats;
     bool interrupted;
     int signal_for_child; /* one that only we were sent, or 0 */
+
+    /* Either may be NULL. The first runs between opening the capture and starting it. */
+    int (*prepare)(struct recording *recording, struct error *error);
+    bool (*is_done)(const struct recording *recording);
 };
 
 #define RECORDING_OF(given)                                                                        \
@@ -32,6 +37,9 @@ int recording_start(struct recording *recording, bool announce);
 /* When -d runs out, or LOOP_FOREVER. */
 uint64_t recording_end_ns(const struct recording *recording);
 bool recording_targets_ended(const struct recording *recording);
+
+/* Steps the loop until the time is up, a signal comes or the targets end. False if that failed. */
+bool recording_wait(struct recording *recording, bool may_show_progress);
 
 /* Replaces the capture by a new one of the targets that still run. On failure the old one stays. */
 int recording_renew(struct recording *recording, struct error *error);

@@ -67,6 +67,8 @@ static int fill_stats(FILE *file, const void *subject)
         {"threads_dropped", number(capture->threads_dropped)},
         {"waits_walked", number(capture->waits_walked)},
         {"switches_unseen", number(capture->switches_unseen)},
+        {"events_skipped", number(capture->events_skipped)},
+        {"detached", json_boolean(stats->detached)},
         {"stacks_sent", number(capture->stacks_sent)},
         {"codes_sent", number(capture->codes_sent)},
         {"bpf_ns", number(capture->bpf_ns)},

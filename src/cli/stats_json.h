@@ -7,7 +7,8 @@
 
 struct run_stats {
     struct capture_stats capture;
-    enum mode mode; /* of the samples that are counted */
+    enum mode mode;
+    bool detached; /* a trace of calls ended early */ /* of the samples that are counted */
     uint32_t rate_hz;
     uint64_t program_started_ns; /* by clock_now_ns() */
     uint64_t sampling_started_ns;

@@ -34,6 +34,9 @@ int top_check_options(struct options *options, struct error *error)
 {
     int result = options_check_targets(options, error);
 
+    if (result == 0 && !modes_have_time(&options->capture.modes))
+        return error_set(error, -EINVAL, "top shows time. Use 'pyspybpf record --mode %s -d 10'.",
+                         mode_name(options->capture.modes.list[0]));
     if (result == 0 && !terminal_is_capable(STDOUT_FILENO))
         return error_set(error, -EINVAL,
                          "top needs a terminal on standard output, and a TERM other than 'dumb'. "
@@ -193,7 +196,7 @@ static void switch_mode(struct live *live, unsigned steps)
     struct modes *modes = &live->options.capture.modes, before = *modes;
     struct error error;
 
-    *modes = (struct modes){{(before.list[0] + steps) % MODE_COUNT}, 1};
+    *modes = (struct modes){{(before.list[0] + steps) % MODE_TIME_COUNT}, 1};
     if (recording_renew(&live->recording, &error) < 0) {
         log_warning("cannot switch to --mode %s: %s", mode_name(modes->list[0]), error.text);
         *modes = before;

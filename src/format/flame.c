@@ -97,7 +97,9 @@ void flame_title(const struct profile *profile, struct buffer *out)
 {
     size_t size = out->size;
 
-    flame_list_label(profile, "service", out);
+    buffer_puts(out, profile_get_string(profile, profile_get_header(profile)->title));
+    if (out->size == size)
+        flame_list_label(profile, "service", out);
     if (out->size == size)
         buffer_puts(out, "Flame graph");
 }

@@ -15,9 +15,9 @@ static const struct format formats[] = {
     {"speedscope", .endings = {".speedscope.json"}, .write = format_write_speedscope,
      .timeline = true, .obstacle = format_speedscope_obstacle},
     {"chrometrace", .endings = {".trace.json"}, .write = format_write_chrometrace, .timeline = true,
-     .obstacle = timed_obstacle},
+     .only_time = true, .obstacle = timed_obstacle},
     {"sentry", .endings = {".sentry.json"}, .write = format_write_sentry, .timeline = true,
-     .obstacle = format_sentry_obstacle},
+     .only_time = true, .obstacle = format_sentry_obstacle},
     {"otlp", NULL, {".otlp.pb"}, true, .write = format_write_otlp},
 };
 

@@ -19,7 +19,8 @@ struct format {
     bool binary;
     /* Returns 0 or a negative errno. The profile has at least one value type. */
     int (*write)(const struct profile *profile, const struct format_target *target);
-    bool timeline; /* a recording keeps times for it */
+    bool timeline;  /* a recording keeps times for it */
+    bool only_time; /* it cannot hold bytes or calls */
     /* Why a profile cannot be written so, as a cause and a remedy, or NULL. May itself be NULL. */
     const char *(*obstacle)(const struct profile *profile);
 };

@@ -197,6 +197,8 @@ static void write_header(struct protobuf *out, const struct profile *profile)
     protobuf_integer(out, PPROF_PROFILE_DURATION_NANOS, header->duration_ns);
     protobuf_nested(out, PPROF_PROFILE_PERIOD_TYPE, fill_value_type, &header->period_type);
     protobuf_integer(out, PPROF_PROFILE_PERIOD, (uint64_t)header->period);
+    protobuf_integer(out, PPROF_PROFILE_TITLE, header->title);
+    protobuf_integer(out, PPROF_PROFILE_COMMENT, header->title);
     protobuf_integer(out, PPROF_PROFILE_COMMENT, comment_index(profile));
     protobuf_integer(out, PPROF_PROFILE_DEFAULT_TYPE, header->shown_type);
 }

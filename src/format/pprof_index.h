@@ -49,7 +49,7 @@ struct pprof_record {
      PPROF_BIT(PPROF_FUNCTION_BUILD_ID))
 #define PPROF_PROFILE_STRINGS                                                                      \
     (PPROF_BIT(PPROF_PROFILE_DROP_FRAMES) | PPROF_BIT(PPROF_PROFILE_KEEP_FRAMES) |                 \
-     PPROF_BIT(PPROF_PROFILE_DEFAULT_TYPE))
+     PPROF_BIT(PPROF_PROFILE_DEFAULT_TYPE) | PPROF_BIT(PPROF_PROFILE_TITLE))
 
 /* All zeroes is ready for use. */
 struct pprof_index {

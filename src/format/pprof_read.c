@@ -287,10 +287,11 @@ int format_read_pprof_header(const struct pprof_index *index, struct profile *pr
         .start_unix_ns = not_negative(at[PPROF_PROFILE_TIME_NANOS]),
         .duration_ns = not_negative(at[PPROF_PROFILE_DURATION_NANOS]),
         .shown_type = (uint32_t)at[PPROF_PROFILE_DEFAULT_TYPE],
+        .title = (uint32_t)at[PPROF_SLOT(PPROF_PROFILE_TITLE)],
     };
-    uint32_t *strings[3 + 2 * PROFILE_MAX_VALUES] = {&header.shown_type, &header.period_type.type,
-                                                     &header.period_type.unit};
-    size_t count = 3;
+    uint32_t *strings[4 + 2 * PROFILE_MAX_VALUES] = {
+        &header.shown_type, &header.title, &header.period_type.type, &header.period_type.unit};
+    size_t count = 4;
 
     for (size_t i = 0; i < index->value_count; i++) {
         header.value_types[i] = index->value_types[i];

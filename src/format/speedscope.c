@@ -201,7 +201,9 @@ int format_write_speedscope(const struct profile *profile, const struct format_t
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
           "\"exporter\":\"pyspybpf@" PYSPYBPF_VERSION "\",\"name\":",
           file);
-    json_put_string(file, type->type ? profile_get_string(profile, type->type) : "profile");
+    json_put_string(file, header->title || type->type
+                              ? profile_get_string(profile, header->title ?: type->type)
+                              : "profile");
     fprintf(file, ",\"activeProfileIndex\":%zu,\"profiles\":[", busiest_thread(&writer));
     for (size_t i = 0; result == 0 && i < writer.slice.thread_count; i++) {
         json_put_comma(file, i);

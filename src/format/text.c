@@ -13,6 +13,7 @@
 #include "profile/reader.h"
 
 #define MAX_ROWS 20
+#define MANY_BYTES 10000
 /* What has no time of its own is listed only if it leads to this share. */
 #define MIN_CALLER_SHARE 0.05
 
@@ -20,7 +21,7 @@ struct summary {
     const struct profile *profile;
     const struct format_target *target;
     size_t value_index;
-    bool is_time;
+    bool is_time, is_bytes;
     int64_t total;
     struct buffer text;
 };
@@ -54,7 +55,12 @@ static void append_totals(struct summary *summary)
     const struct profile_header *header = profile_get_header(summary->profile);
     struct buffer *text = &summary->text;
 
-    buffer_printf(text, "%" PRId64 " ", profile_total(summary->profile, 0));
+    if (header->title) {
+        append_string(summary, header->title);
+        buffer_putc(text, '\n');
+    }
+    buffer_printf(text, "%" PRId64 " %s", profile_total(summary->profile, 0),
+                  summary->is_bytes && summary->value_index == 0 ? "bytes of " : "");
     append_string(summary, header->value_types[0].type);
     if (header->duration_ns != 0)
         buffer_printf(text, " in %.1f s", seconds((double)header->duration_ns));
@@ -74,7 +80,18 @@ static void append_totals(struct summary *summary)
         buffer_puts(text, " of ");
         append_string(summary, header->value_types[summary->value_index].type);
     }
+    if (profile_find_value(summary->profile, "memory") == 0)
+        buffer_puts(text, "; this is growth, not live objects");
     buffer_putc(text, '\n');
+}
+
+static void append_size(struct buffer *text, double bytes)
+{
+    const char *prefix = "KMGTPE";
+
+    for (bytes /= 1024; bytes >= 999.95 || bytes <= -999.95; bytes /= 1024)
+        prefix++;
+    buffer_printf(text, "%5.1f %ciB  ", bytes, *prefix);
 }
 
 static void append_amount(struct summary *summary, int64_t value)
@@ -82,6 +99,8 @@ static void append_amount(struct summary *summary, int64_t value)
     buffer_printf(&summary->text, "%6.1f%% ", 100.0 * (double)value / (double)summary->total);
     if (summary->is_time)
         buffer_printf(&summary->text, "%8.2fs  ", seconds((double)value));
+    else if (summary->is_bytes && (value >= MANY_BYTES || value <= -MANY_BYTES))
+        append_size(&summary->text, (double)value);
     else
         buffer_printf(&summary->text, "%9" PRId64 "  ", value);
 }
@@ -169,6 +188,7 @@ int format_write_text(const struct profile *profile, const struct format_target 
         .target = target,
         .value_index = shown,
         .is_time = strcmp(unit, "nanoseconds") == 0,
+        .is_bytes = strcmp(unit, "bytes") == 0,
         .total = profile_total(profile, shown),
     };
     int result = 0;

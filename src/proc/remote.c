@@ -104,7 +104,7 @@ static int read_cached(struct remote *remote, uint64_t address, uint8_t *out, si
     return 0;
 }
 
-int remote_read(struct remote *remote, uint64_t address, void *out, size_t size)
+static int read_live(struct remote *remote, uint64_t address, void *out, size_t size)
 {
     size_t overhead_bytes = remote->cache ? 0 : REMOTE_READ_COST_BYTES;
 
@@ -117,6 +117,38 @@ int remote_read(struct remote *remote, uint64_t address, void *out, size_t size)
     remote->allowance_bytes -= size + overhead_bytes;
     return remote->cache ? read_cached(remote, address, out, size)
                          : read_afresh(remote, address, out, size);
+}
+
+bool remote_lacks_piece(const struct remote *remote, uint64_t address)
+{
+    for (size_t i = 0; i < remote->piece_count; i++) {
+        if (remote->pieces[i].address == address)
+            return false;
+    }
+    return remote->piece_count > 0;
+}
+
+int remote_read(struct remote *remote, uint64_t address, void *out, size_t size)
+{
+    const struct remote_piece *best = NULL;
+    size_t held = 0;
+
+    for (size_t i = 0; i < remote->piece_count; i++) {
+        const struct remote_piece *piece = &remote->pieces[i];
+        uint64_t into = address - piece->address;
+
+        if (into < piece->size && piece->size - into > held) {
+            best = piece;
+            held = piece->size - into;
+        }
+    }
+
+    int result = best && held >= size ? 0 : read_live(remote, address, out, size);
+
+    if (best && result == 0)
+        memcpy(out, (const char *)best->data + (address - best->address),
+               held < size ? held : size);
+    return result;
 }
 
 int32_t remote_int(struct remote *remote, uint64_t address)

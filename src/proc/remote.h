@@ -1,6 +1,7 @@
 /* Reading another process's memory while it runs. Any read may block on the target. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -10,6 +11,13 @@ struct remote_cache;
 
 struct remote_cache *remote_cache_new(void);
 
+/* A copy that was taken earlier. */
+struct remote_piece {
+    uint64_t address;
+    const void *data;
+    size_t size;
+};
+
 /*
  * One job's access to a process. The allowance bounds the job whatever cycles and sizes the target
  * presents: a read costs its bytes plus REMOTE_READ_COST_BYTES, or with a cache its bytes alone.
@@ -18,8 +26,10 @@ struct remote {
     pid_t pid; /* 0 for a process that is gone: every read fails */
     pid_t thread;
     size_t allowance_bytes;
-    struct remote_cache *cache; /* borrowed, and released with free(); may be NULL */
-    uint64_t deadline_ns;       /* if not 0, the allowance ends then */
+    struct remote_cache *cache;        /* borrowed, and released with free(); may be NULL */
+    uint64_t deadline_ns;              /* if not 0, the allowance ends then */
+    const struct remote_piece *pieces; /* borrowed; what they hold is read from them */
+    size_t piece_count;
 };
 
 #define REMOTE_READ_COST_BYTES 1024
@@ -34,6 +44,9 @@ void remote_refresh(struct remote *remote);
 
 /* All or nothing. Returns -EFAULT, -ESRCH, -EACCES, or -E2BIG once the allowance is used up. */
 int remote_read(struct remote *remote, uint64_t address, void *out, size_t size);
+
+/* Whether it has pieces, and none starts at this address. */
+bool remote_lacks_piece(const struct remote *remote, uint64_t address);
 
 /* The 64 bits at `address`, or 0 if they cannot be read. */
 uint64_t remote_word(struct remote *remote, uint64_t address);

@@ -16,6 +16,7 @@ const char *category_name(enum category category)
         [CATEGORY_KERNEL] = "kernel",
         [CATEGORY_WAITING] = "waiting",
         [CATEGORY_GC] = "garbage collection",
+        [CATEGORY_BYTES] = "bytes",
         [CATEGORY_OTHER] = "other",
     };
 
@@ -24,9 +25,18 @@ const char *category_name(enum category category)
 
 static enum category of_marker(const char *name)
 {
+    static const char *const of_bytes[] = {
+        "[network received]", "[network sent]",  "[file read]",
+        "[file written]",     "[other read]",    "[other written]",
+        "[private memory]",   "[shared memory]", "[mapped file]"};
+
     if (text_ends_with(name, " wait]") || strcmp(name, "[runnable]") == 0 ||
         strcmp(name, "[sleep]") == 0 || strcmp(name, "[poll]") == 0)
         return CATEGORY_WAITING;
+    for (size_t i = 0; i < ARRAY_SIZE(of_bytes); i++) {
+        if (strcmp(name, of_bytes[i]) == 0)
+            return CATEGORY_BYTES;
+    }
     if (strcmp(name, "[kernel]") == 0)
         return CATEGORY_KERNEL;
     return strcmp(name, "[gc]") == 0 ? CATEGORY_GC : CATEGORY_OTHER;

@@ -11,6 +11,7 @@ enum category {
     CATEGORY_KERNEL,
     CATEGORY_WAITING, /* a marker such as [lock wait] */
     CATEGORY_GC,
+    CATEGORY_BYTES, /* a marker such as [file read] */
     CATEGORY_OTHER, /* a group, or any other marker */
     CATEGORY_COUNT,
 };

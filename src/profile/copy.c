@@ -55,6 +55,8 @@ int profile_copy_header(struct profile_copy *copy)
 
     if (result == 0)
         result = translate_pair(copy, &header.shown_type, &header.note);
+    if (result == 0)
+        result = translate_pair(copy, &header.title, &(uint32_t){0});
     for (size_t i = 0; result == 0 && i < header.value_count; i++)
         result = translate_pair(copy, &header.value_types[i].type, &header.value_types[i].unit);
     return result < 0 ? result : profile_set_header(copy->to, &header);

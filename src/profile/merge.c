@@ -310,7 +310,8 @@ static int take(struct merge *merge, const struct profile *profile, struct error
     result = match_columns(merge, &addition, error);
     if (result < 0 || !overlaps)
         return result;
-    merge->taken++;
+    if (merge->taken++ > 0) /* it was that of one profile */
+        profile_set_title(merge->profile, "");
     period = profile_get_header(merge->profile)->period;
     merge->periods_differ |= period != 0 && header->period != 0 && period != header->period;
     result = prepare_shares(&addition);

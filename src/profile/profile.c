@@ -104,6 +104,26 @@ int profile_set_sampled(struct profile *profile, const char *type, uint64_t peri
     return profile_set_header(profile, &header);
 }
 
+int profile_set_counted(struct profile *profile, const char *type, const char *unit)
+{
+    struct profile_header header = profile->header;
+    int result = intern_value_type(profile, type, unit, &header.value_types[0]);
+
+    header.value_count = 1;
+    header.period_type = header.value_types[0];
+    header.period = 1;
+    return result < 0 ? result : profile_set_header(profile, &header);
+}
+
+int profile_set_title(struct profile *profile, const char *title)
+{
+    int id = profile_intern_string(profile, title, strlen(title));
+
+    if (id >= 0)
+        profile->header.title = (uint32_t)id;
+    return id < 0 ? id : 0;
+}
+
 void profile_set_span(struct profile *profile, uint64_t start_unix_ns, uint64_t duration_ns)
 {
     profile->header.start_unix_ns = start_unix_ns;

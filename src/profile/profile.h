@@ -59,6 +59,7 @@ struct profile_header {
     uint64_t duration_ns;
     uint32_t shown_type; /* string id of the value type to show; 0 for the last */
     uint32_t note;       /* string id; only a comparison has one */
+    uint32_t title;      /* string id; only a request has one */
 };
 
 struct profile;
@@ -73,11 +74,15 @@ int profile_set_header(struct profile *profile, const struct profile_header *hea
 /* Declares the two values of sampled time: samples/count, then `type` in nanoseconds. */
 int profile_set_sampled(struct profile *profile, const char *type, uint64_t period_ns);
 
+/* Declares one value that is counted exactly, such as bytes. */
+int profile_set_counted(struct profile *profile, const char *type, const char *unit);
+
 static inline int profile_set_cpu(struct profile *profile, uint64_t period_ns)
 {
     return profile_set_sampled(profile, "cpu", period_ns);
 }
 
+int profile_set_title(struct profile *profile, const char *title);
 void profile_set_span(struct profile *profile, uint64_t start_unix_ns, uint64_t duration_ns);
 
 /* Takes any bytes, and stores them as valid UTF-8. */

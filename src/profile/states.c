@@ -12,7 +12,7 @@ bool is_state(const struct profile *profile, uint32_t function)
                                  ? category_of(profile, function)
                                  : CATEGORY_OTHER;
 
-    return category == CATEGORY_WAITING || category == CATEGORY_GC;
+    return category == CATEGORY_WAITING || category == CATEGORY_GC || category == CATEGORY_BYTES;
 }
 
 static bool ends_in_state(const struct profile *profile, uint32_t stack)

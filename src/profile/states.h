@@ -1,6 +1,6 @@
 /*
- * The markers that end a stack to say what its thread was doing: [gc], then a wait. They are no
- * code, so their time is the own time of the function under them.
+ * The markers that end a stack to say what its thread was doing: [gc], then a wait or a kind of
+ * bytes. They are no code, so their value is the own value of the function under them.
  */
 #pragma once
 

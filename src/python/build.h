@@ -76,7 +76,7 @@ struct activity_layout {
     uint16_t interpreter_stopper; /* free-threaded: the thread state that stops the world */
 };
 
-/* What locals, tasks and greenlets need. */
+/* What locals, tasks, greenlets and watchpoints need. */
 struct inspection_layout {
     uint16_t thread_native_id;
     uint16_t thread_dict;         /* 3.8 to 3.12: has the running event loop */
@@ -93,6 +93,11 @@ struct inspection_layout {
     uint16_t code_cell_names; /* before 3.11, as are the next two */
     uint16_t code_free_names;
     uint16_t code_instructions;
+    uint16_t code_constants;
+    uint16_t code_names;           /* before 3.11 */
+    uint16_t code_monitor_version; /* 3.13+: 0 unless sys.monitoring has instrumented it */
+    uint16_t resume_opcode;        /* not an offset: 3.13+ */
+    uint16_t function_globals;
 
     /* The value stack ends `depth` (32 bits) slots after `pointer`, or else after the locals. */
     uint16_t frame_stack_pointer;

@@ -136,21 +136,28 @@ static uint64_t bare_values(struct python_memory *memory, uint64_t object, uint6
     return python_word(memory, values, objects->values_valid) & 0xff ? values : 0;
 }
 
-uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name)
+void dict_scan_attributes(struct dict_scan *scan, struct python_memory *memory, uint64_t object)
 {
     const struct object_layout *objects = memory->objects;
     uint64_t type = python_type_of(memory, object);
     uint64_t flags = python_word(memory, type, objects->type_flags);
-    struct dict_scan scan;
-    uint64_t values;
+    bool is_managed = objects->managed_dict && flags & TYPE_MANAGED_DICT;
+    uint64_t values = is_managed ? bare_values(memory, object, type, flags) : 0;
 
-    if (!objects->managed_dict || !(flags & TYPE_MANAGED_DICT))
-        return python_dict_get(memory, python_plain_dict(memory, object), name);
-    values = bare_values(memory, object, type, flags);
-    if (!values)
-        return python_dict_get(memory, python_word(memory, object - objects->managed_dict, 0),
-                               name);
-    start_empty(&scan, memory);
-    scan_keys(&scan, python_word(memory, type, objects->type_cached_keys), values);
+    if (!values) {
+        dict_scan_start(scan, memory,
+                        is_managed ? python_word(memory, object - objects->managed_dict, 0)
+                                   : python_plain_dict(memory, object));
+        return;
+    }
+    start_empty(scan, memory);
+    scan_keys(scan, python_word(memory, type, objects->type_cached_keys), values);
+}
+
+uint64_t python_attribute(struct python_memory *memory, uint64_t object, const char *name)
+{
+    struct dict_scan scan;
+
+    dict_scan_attributes(&scan, memory, object);
     return find_key(&scan, name);
 }

@@ -20,6 +20,8 @@ struct dict_scan {
 
 /* What is not a dict has no entries. */
 void dict_scan_start(struct dict_scan *scan, struct python_memory *memory, uint64_t dict);
+/* The same for an instance's own attributes. */
+void dict_scan_attributes(struct dict_scan *scan, struct python_memory *memory, uint64_t object);
 bool dict_scan_next(struct dict_scan *scan);
 /* 0 for a shared key that this dict does not use. */
 uint64_t dict_scan_value(const struct dict_scan *scan);

@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "python/dict.h"
+#include "python/unwrap.h"
 
 #define MAX_CLASSES 64
-#define MAX_CANDIDATES 32 /* objects looked at behind one attribute */
 
 struct method {
     struct python_memory *memory;
@@ -19,65 +19,18 @@ struct method {
     bool is_private; /* so its key in the class is mangled */
 };
 
-/* A queue of the objects that an attribute wraps. */
-struct candidates {
-    uint64_t objects[MAX_CANDIDATES];
-    size_t count;
-};
-
-static void add_candidate(struct candidates *candidates, uint64_t object)
-{
-    if (object && candidates->count < MAX_CANDIDATES)
-        candidates->objects[candidates->count++] = object;
-}
-
-static void add_closure(struct python_memory *memory, uint64_t function,
-                        struct candidates *candidates)
-{
-    uint64_t closure = python_word(memory, function, memory->objects->function_closure);
-    uint64_t cells[MAX_CANDIDATES / 2];
-    size_t count = python_read_tuple(memory, closure, cells, ARRAY_SIZE(cells));
-
-    for (size_t i = 0; i < count; i++)
-        add_candidate(candidates, python_word(memory, cells[i], memory->walk->cell_value));
-}
-
-/* These built-in descriptors start with their functions. No header declares them. */
-static size_t leading_functions(const char *type_name)
-{
-    if (strcmp(type_name, "classmethod") == 0 || strcmp(type_name, "staticmethod") == 0)
-        return 1;
-    return strcmp(type_name, "property") == 0 ? 3 : 0;
-}
-
 /* The function with our code among `attribute` and what it wraps as a decorator, or 0. */
 static uint64_t find_function(const struct method *method, uint64_t attribute)
 {
     struct python_memory *memory = method->memory;
-    struct candidates candidates = {.objects = {attribute}, .count = 1};
+    struct unwrapping unwrapping = UNWRAPPING_OF(attribute);
+    uint64_t function;
 
-    for (size_t i = 0; i < candidates.count; i++) {
-        uint64_t object = candidates.objects[i];
-        char type_name[PYTHON_TYPE_NAME_BYTES];
-        struct dict_scan scan;
-
-        python_type_name(memory, python_type_of(memory, object), type_name);
-        if (strcmp(type_name, "function") == 0) {
-            if (python_word(memory, object, memory->objects->function_code) == method->code)
-                return object;
-            add_closure(memory, object, &candidates);
-        }
-        for (size_t k = 0; k < leading_functions(type_name); k++)
-            add_candidate(&candidates,
-                          python_word(memory, object, memory->objects->object_bytes + 8 * k));
-        /* A class, as in the __class__ cell, has functions that it does not wrap. */
-        if (python_is(memory, object, FAMILY_TYPE))
-            continue;
-        dict_scan_start(&scan, memory, python_plain_dict(memory, object));
-        while (candidates.count < MAX_CANDIDATES && dict_scan_next(&scan))
-            add_candidate(&candidates, dict_scan_value(&scan));
-    }
-    return 0;
+    do
+        function = python_unwrap_next(memory, &unwrapping);
+    while (function &&
+           python_word(memory, function, memory->objects->function_code) != method->code);
+    return function;
 }
 
 static uint64_t find_in_dict(const struct method *method, uint64_t dict)

@@ -72,3 +72,33 @@ bool python_has_anchors(const struct python_build *build)
 {
     return build->offsets.walk.flags & LAYOUT_DATA_STACK;
 }
+
+/*
+ * The byte of a code object that the interpreter reads once for each call.
+ *
+ * Before 3.11 equal bytecode is shared and loops jump to its start, but co_names is read as a frame
+ * is entered. Then it is the first instruction's argument, which specialising leaves alone.
+ * From 3.13 that is read before the new frame is linked, and may be a thread's own copy; but RESUME
+ * checks the code's version.
+ */
+struct call_layout python_call_layout(const struct python_build *build)
+{
+    const struct python_offsets *offsets = &build->offsets;
+    const struct inspection_layout *inspection = &offsets->inspection;
+    struct call_layout layout = {
+        .code_watched = inspection->code_names ?: offsets->walk.code_bytecode + 1,
+        .code_first_traceable = offsets->objects.code_first_traceable,
+        .type_flags = offsets->objects.type_flags,
+        .object_size = offsets->objects.object_size,
+        .tuple_items = offsets->objects.tuple_items,
+        .list_items = inspection->list_items,
+        .rule = WATCH_UNSTARTED,
+        .resume_opcode = (uint8_t)inspection->resume_opcode,
+    };
+
+    if (inspection->resume_opcode) {
+        layout.code_watched = inspection->code_monitor_version;
+        layout.rule = WATCH_RESUME;
+    }
+    return layout;
+}

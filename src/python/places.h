@@ -1,11 +1,14 @@
-/* Where the GIL and the collector lie, and where frames run on the C stack. */
+/* The places in a build that the BPF program looks at beside its frames. */
 #pragma once
 
 #include "activity.h"
 #include "python/runtime.h"
+#include "trace.h"
 
 /* The result is the same for every process of a build. */
 struct activity_places python_activity_places(const struct python_runtime *runtime);
+
+struct call_layout python_call_layout(const struct python_build *build);
 
 /* The C function that runs frames. */
 const char *python_evaluator(const struct python_build *build);

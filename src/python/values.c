@@ -258,6 +258,10 @@ static void append_value(struct rendering *rendering, uint64_t object)
 {
     bool appended = false;
 
+    if (remote_lacks_piece(&rendering->memory->remote, object)) { /* it may have changed since */
+        buffer_puts(rendering->out, "...");
+        return;
+    }
     rendering->depth++;
     for (size_t i = 0; i < ARRAY_SIZE(renderers) && !appended; i++)
         appended = python_is_exactly(rendering->memory, object, renderers[i].type) &&

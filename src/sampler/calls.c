@@ -1,4 +1,4 @@
-/* One table, which the BPF program gets a copy of. */
+/* Two tables, which the BPF program gets copies of. */
 #include "sampler/calls.h"
 
 #include <sys/syscall.h>
@@ -34,9 +34,30 @@ static const uint8_t classes[MAX_CALL_NUMBER] = {
     CALL(select, SELECT), CALL(poll, POLL), CALL(epoll_wait, EPOLL),
 #endif
 };
+
+#define MOVES(name, class) [SYS_##name] = TRANSFER_##class
+
+static const uint8_t transfers[MAX_CALL_NUMBER] = {
+    MOVES(read, READ), MOVES(pread64, READ), MOVES(recvfrom, RECEIVE), MOVES(readv, READ_VECTOR),
+    MOVES(preadv, READ_VECTOR), MOVES(preadv2, READ_VECTOR), MOVES(recvmsg, RECEIVE_MESSAGE),
+    MOVES(recvmmsg, RECEIVE_MANY),
+    MOVES(splice, SPLICE), MOVES(copy_file_range, SPLICE), MOVES(sendfile, SENDFILE),
+    MOVES(write, WRITE), MOVES(pwrite64, WRITE), MOVES(sendto, WRITE), MOVES(writev, WRITE_VECTOR),
+    MOVES(pwritev, WRITE_VECTOR), MOVES(pwritev2, WRITE_VECTOR), MOVES(sendmsg, WRITE_VECTOR),
+    MOVES(sendmmsg, SEND_MANY),
+    MOVES(close, CLOSE), MOVES(epoll_pwait, EVENT_LOOP), [EPOLL_PWAIT2] = TRANSFER_EVENT_LOOP,
+#ifdef __x86_64__
+    MOVES(epoll_wait, EVENT_LOOP),
+#endif
+};
 /* clang-format on */
 
 enum call_class call_class_of(long number)
 {
     return number >= 0 && number < MAX_CALL_NUMBER ? classes[number] : CALL_OTHER;
+}
+
+enum transfer_class call_transfer_of(long number)
+{
+    return number >= 0 && number < MAX_CALL_NUMBER ? transfers[number] : TRANSFER_NONE;
 }

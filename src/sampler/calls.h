@@ -4,3 +4,4 @@
 #include "activity.h"
 
 enum call_class call_class_of(long number);
+enum transfer_class call_transfer_of(long number);

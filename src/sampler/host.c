@@ -249,3 +249,16 @@ int host_require(bool allow_unsafe_kernel, struct error *error)
     }
     return 0;
 }
+
+bool host_has_huge_pages(void)
+{
+    auto_buffer struct buffer text = {0};
+    const char *line;
+
+    file_read_at(AT_FDCWD, "/proc/meminfo", 1 << 16, &text);
+    line = strstr(buffer_string(&text), "\nHugetlb:");
+    if (line && strtol(strchr(line, ':') + 1, NULL, 10) > 0)
+        return true;
+    return file_read_at(AT_FDCWD, "/proc/sys/vm/nr_overcommit_hugepages", 64, &text) == 0 &&
+           strtol(buffer_string(&text), NULL, 10) > 0;
+}

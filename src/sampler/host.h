@@ -29,3 +29,6 @@ void host_check(enum host_check check, bool allow_unsafe_kernel, struct host_fin
 
 /* Reports the first obstacle. */
 int host_require(bool allow_unsafe_kernel, struct error *error);
+
+/* Whether hugetlbfs has pages, or may get some. */
+bool host_has_huge_pages(void);

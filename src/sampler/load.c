@@ -40,6 +40,31 @@ static uint32_t record_ring_bytes(int cpu_count)
     return bytes;
 }
 
+/* Returns the number that each CPU has. */
+static uint32_t configure_lanes(struct sampler_bpf *bpf, const struct sampler_config *config,
+                                int cpu_count)
+{
+    struct bpf_program *programs[LANE_KINDS] = {
+        [LANE_IO] = bpf->progs.on_transfer,           [LANE_MEMORY] = bpf->progs.on_resident,
+        [LANE_HUGE_PAGES] = bpf->progs.on_fault,      [LANE_CALLS] = bpf->progs.on_hit,
+        [LANE_REQUESTS] = bpf->progs.on_request_call,
+    };
+    struct settings *settings = &bpf->rodata->settings;
+
+    settings->lane_count = 1;
+    for (enum lane lane = LANE_TIME + 1; lane < LANE_KINDS; lane++) {
+        bpf_program__set_autoload(programs[lane], config->lanes[lane]);
+        if (config->lanes[lane])
+            settings->lanes[lane] = settings->lane_count++;
+    }
+    bpf_map__set_max_entries(bpf->maps.last_resumes, config->lanes[LANE_CALLS] ? RESUME_SLOTS : 1);
+    bpf_map__set_max_entries(bpf->maps.argument_scratches,
+                             config->arguments ? (uint32_t)cpu_count : 1);
+    bpf_map__set_max_entries(bpf->maps.requests,
+                             config->lanes[LANE_REQUESTS] ? MAX_OPEN_REQUESTS : 1);
+    return settings->lane_count;
+}
+
 static void configure(struct sampler_bpf *bpf, const struct sampler_config *config, int cpu_count)
 {
     uint32_t ring_bytes = record_ring_bytes(cpu_count) * (config->native ? NATIVE_RING_FACTOR : 1);
@@ -56,17 +81,25 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_config *conf
         .blame = config->blame,
         .native = config->native,
         .kernel = config->kernel,
+        .samples_ticks = config->samples_ticks,
+        .arguments = config->arguments,
+        .page_bytes = (uint64_t)getpagesize(),
+        .request_key = config->request_key,
     };
-    for (long number = 0; number < MAX_CALL_NUMBER; number++)
+    for (long number = 0; number < MAX_CALL_NUMBER; number++) {
         bpf->rodata->settings.call_classes[number] = call_class_of(number);
+        bpf->rodata->settings.transfer_classes[number] = call_transfer_of(number);
+    }
+
+    uint32_t walk_count = (uint32_t)cpu_count * configure_lanes(bpf, config, cpu_count);
     bpf_map__set_max_entries(bpf->maps.clocks, wall ? config->max_threads : 1);
     bpf_map__set_max_entries(bpf->maps.gil_waiters, config->blame ? GIL_WAITER_SLOTS : 1);
     bpf_program__set_autoload(bpf->progs.on_switch, wall);
     bpf_program__set_autoload(bpf->progs.on_wake, wall);
-    bpf_map__set_max_entries(bpf->maps.walks, (uint32_t)cpu_count);
-    bpf_map__set_max_entries(bpf->maps.count_tables, 2 * (uint32_t)cpu_count);
+    bpf_map__set_max_entries(bpf->maps.walks, walk_count);
+    bpf_map__set_max_entries(bpf->maps.count_tables, 2 * walk_count);
     bpf_map__set_max_entries(bpf->maps.native_scratches,
-                             config->native || config->kernel ? (uint32_t)cpu_count : 1);
+                             config->native || config->kernel ? walk_count : 1);
     bpf_map__set_max_entries(bpf->maps.targets, config->max_targets);
     bpf_map__set_max_entries(bpf->maps.events, EVENT_RING_BYTES);
     bpf_map__set_max_entries(bpf->maps.records, ring_bytes);

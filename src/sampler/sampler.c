@@ -15,6 +15,8 @@
 
 /* A ring is left after this many entries, so that a flood cannot starve the event loop. */
 #define MAX_ENTRIES_PER_POLL 65536
+#define TURN_WAIT_NS 50000
+#define MAX_TURN_WAITS 10000
 #define LOW_RATE_HZ 25
 #define MAX_DRAIN_INTERVAL_NS (5 * NS_PER_SECOND)
 
@@ -23,13 +25,15 @@ struct sampler {
     struct sampler_bpf *bpf;
     volatile struct control *control;
     int cpu_count;
+    int lane_count;
     struct timers *timers;
+    struct timers *faults;
 
     struct ring_buffer *events;
     struct ring_buffer *records;
     int epoll_fd;
     int poll_budget;
-    struct count_table *tables; /* two for each CPU */
+    struct count_table *tables; /* two for each lane of each CPU */
     struct sampler_stats stats;
 
     struct build_layout layouts[MAX_LAYOUTS];
@@ -38,7 +42,8 @@ struct sampler {
 
 static size_t tables_bytes(const struct sampler *sampler)
 {
-    return 2 * (size_t)sampler->cpu_count * sizeof(struct count_table);
+    return 2 * (size_t)sampler->cpu_count * (size_t)sampler->lane_count *
+           sizeof(struct count_table);
 }
 
 static int take_event(void *context, void *data, size_t bytes)
@@ -109,6 +114,7 @@ int sampler_open(const struct sampler_config *config, struct sampler **out, stru
 
     if (result < 0)
         return result;
+    sampler->lane_count = sampler->bpf->rodata->settings.lane_count;
     sampler->control = &sampler->bpf->bss->control;
     sampler->stats.map_bytes = load_map_bytes(sampler->bpf);
     result = map_outputs(sampler);
@@ -138,6 +144,9 @@ int sampler_start(struct sampler *sampler, struct error *error)
     int result = timers_start(bpf_program__fd(sampler->bpf->progs.on_tick), sampler->cpu_count,
                               sampler->config.rate_hz, &sampler->timers);
 
+    if (result == 0 && sampler->config.lanes[LANE_HUGE_PAGES])
+        result = timers_start(bpf_program__fd(sampler->bpf->progs.on_fault), sampler->cpu_count, 0,
+                              &sampler->faults);
     if (result < 0)
         return error_set(error, result, "cannot start the timers (%s). Run `pyspybpf doctor`.",
                          strerror(-result));
@@ -150,7 +159,11 @@ void sampler_stop(struct sampler *sampler)
     if (sampler->bpf) {
         bpf_link__destroy(take_ptr(sampler->bpf->links.on_switch));
         bpf_link__destroy(take_ptr(sampler->bpf->links.on_wake));
+        bpf_link__destroy(take_ptr(sampler->bpf->links.on_transfer));
+        bpf_link__destroy(take_ptr(sampler->bpf->links.on_resident));
+        bpf_link__destroy(take_ptr(sampler->bpf->links.on_request_call));
     }
+    timers_free(take_ptr(sampler->faults));
     timers_free(take_ptr(sampler->timers));
 }
 
@@ -169,7 +182,32 @@ void sampler_poll(struct sampler *sampler)
     ring_buffer__consume(sampler->records);
 }
 
-static void empty_table(struct sampler *sampler, struct count_table *table)
+/* What the amounts in a lane are of. */
+static enum activity activity_at(const struct sampler *sampler, int place)
+{
+    static const uint8_t activities[LANE_KINDS] = {[LANE_IO] = ACTIVITY_IO,
+                                                   [LANE_MEMORY] = ACTIVITY_MEMORY,
+                                                   [LANE_HUGE_PAGES] = ACTIVITY_MEMORY,
+                                                   [LANE_CALLS] = ACTIVITY_CALL};
+    enum lane lane = LANE_TIME;
+
+    while (sampler->bpf->rodata->settings.lanes[lane] != place)
+        lane++;
+    return activities[lane];
+}
+
+/* A program that runs with interrupts on may still hold the table that was just retired. */
+static void wait_for_turn(const struct count_table *first)
+{
+    uint64_t turn = __atomic_load_n(&first->turn, __ATOMIC_ACQUIRE);
+
+    for (int i = 0;
+         i < MAX_TURN_WAITS && turn % 2 && __atomic_load_n(&first->turn, __ATOMIC_ACQUIRE) == turn;
+         i++)
+        nanosleep(&(struct timespec){.tv_nsec = TURN_WAIT_NS}, NULL);
+}
+
+static void empty_table(struct sampler *sampler, struct count_table *table, enum activity activity)
 {
     struct sampler_stats *stats = &sampler->stats;
     struct count_totals totals = table->totals;
@@ -177,9 +215,10 @@ static void empty_table(struct sampler *sampler, struct count_table *table)
     for (uint32_t i = 0; i < totals.used; i++)
         sampler->config.on_count(sampler->config.context, &table->entries[i]);
     if (totals.used == COUNT_TABLE_ENTRIES)
-        sampler->config.on_count(
-            sampler->config.context,
-            &(struct count){.stack = LOSS_TABLE_FULL, .weights = totals.overflow});
+        sampler->config.on_count(sampler->config.context,
+                                 &(struct count){.stack = LOSS_TABLE_FULL,
+                                                 .weights = totals.overflow,
+                                                 .activity = activity});
     stats->waits_walked += totals.waits_walked;
     stats->bpf_ns += totals.bpf_ns;
     if (totals.first_stack_ns &&
@@ -195,9 +234,14 @@ void sampler_drain(struct sampler *sampler, uint64_t now_ns)
 
     if (sampler->timers)
         timers_synchronise(sampler->timers);
+    if (sampler->faults)
+        timers_synchronise(sampler->faults);
+    for (int i = 0; i < sampler->cpu_count * sampler->lane_count; i++)
+        wait_for_turn(&sampler->tables[2 * (size_t)i]);
     sampler_poll(sampler);
-    for (int cpu = 0; cpu < sampler->cpu_count; cpu++)
-        empty_table(sampler, &sampler->tables[2 * (size_t)cpu + filled]);
+    for (int i = 0; i < sampler->cpu_count * sampler->lane_count; i++)
+        empty_table(sampler, &sampler->tables[2 * (size_t)i + filled],
+                    activity_at(sampler, i % sampler->lane_count));
 }
 
 uint64_t sampler_drain_interval_ns(const struct sampler *sampler)
@@ -205,7 +249,8 @@ uint64_t sampler_drain_interval_ns(const struct sampler *sampler)
     uint64_t half_full_ns = NS_PER_SECOND * (COUNT_TABLE_ENTRIES / 2) / sampler->config.rate_hz;
 
     /* A drain interrupts every CPU, which at a low rate would cost as much as the samples. */
-    bool rare = sampler->config.rate_hz <= LOW_RATE_HZ && sampler->config.max_threads == 0;
+    bool rare = sampler->config.rate_hz <= LOW_RATE_HZ && sampler->config.max_threads == 0 &&
+                sampler->config.samples_ticks;
     uint64_t usual_ns = rare ? MAX_DRAIN_INTERVAL_NS : NS_PER_SECOND;
 
     return half_full_ns < usual_ns ? half_full_ns : usual_ns;
@@ -216,11 +261,31 @@ uint32_t sampler_next_epoch(struct sampler *sampler)
     return ++sampler->control->epoch;
 }
 
+/* A kernel that can preempt a program skips its other runs on that CPU meanwhile. */
+static uint64_t count_skipped_runs(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t bytes = sizeof(info);
+
+    if (!bpf_program__autoload(program) ||
+        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes) < 0)
+        return 0;
+    return info.recursion_misses;
+}
+
 void sampler_get_stats(const struct sampler *sampler, struct sampler_stats *out)
 {
     *out = sampler->stats;
     out->clocks_dropped = sampler->control->clocks_dropped;
     out->switches_unseen = sampler->control->switches_unseen;
+    out->events_skipped = sampler->control->events_skipped +
+                          count_skipped_runs(sampler->bpf->progs.on_transfer) +
+                          count_skipped_runs(sampler->bpf->progs.on_request_call);
+    out->requests_dropped = sampler->control->requests_dropped;
+    out->hits = sampler->control->hits;
+    out->stray_hits = sampler->control->stray_hits;
+    out->hit_ns = sampler->control->hit_ns;
+    out->bpf_ns += out->hit_ns;
     out->events_lost = sampler->control->events_lost;
     out->targets_dropped = sampler->control->targets_dropped;
 }
@@ -339,4 +404,25 @@ void sampler_list_clocks(const struct sampler *sampler,
         for (uint32_t i = 0; i < count && (result == 0 || result == -ENOENT); i++)
             take(context, tids[i], &clocks[i]);
     }
+}
+
+int sampler_hit_program(const struct sampler *sampler)
+{
+    return bpf_program__fd(sampler->bpf->progs.on_hit);
+}
+
+size_t sampler_list_requests(const struct sampler *sampler,
+                             struct request_record out[MAX_OPEN_REQUESTS])
+{
+    uint64_t ids[MAX_OPEN_REQUESTS];
+    uint32_t count = MAX_OPEN_REQUESTS, position = 0;
+    int result = bpf_map_lookup_batch(bpf_map__fd(sampler->bpf->maps.requests), NULL, &position,
+                                      ids, out, &count, NULL);
+
+    return result == 0 || result == -ENOENT ? count : 0;
+}
+
+bool sampler_end_request(struct sampler *sampler, uint64_t id)
+{
+    return bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.requests), &id) == 0;
 }

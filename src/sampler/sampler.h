@@ -20,6 +20,10 @@ struct sampler_config {
     uint32_t max_depth;
     uint32_t max_targets;
     uint32_t max_threads; /* with clocks; 0 leaves the scheduler alone */
+    bool samples_ticks;
+    bool lanes[LANE_KINDS]; /* the kinds of event that are counted beside them */
+    bool arguments;
+    struct request_key request_key;
     bool watch_gil;
     bool blame;
     bool timeline;
@@ -43,6 +47,11 @@ struct sampler_stats {
     uint64_t map_bytes;
     uint64_t events_lost;
     uint64_t targets_dropped;
+    uint64_t events_skipped;
+    uint64_t requests_dropped;
+    uint64_t hits;
+    uint64_t hit_ns;
+    uint64_t stray_hits;
 };
 
 struct sampler;
@@ -92,3 +101,12 @@ void sampler_list_clocks(const struct sampler *sampler,
                          void (*take)(void *context, uint32_t tid,
                                       const struct thread_clock *clock),
                          void *context);
+
+/* The program for watchpoints. It needs LANE_CALLS. */
+int sampler_hit_program(const struct sampler *sampler);
+
+/* Lists the requests that have not ended, and returns how many. */
+size_t sampler_list_requests(const struct sampler *sampler,
+                             struct request_record out[MAX_OPEN_REQUESTS]);
+/* Returns false if the BPF program has ended it meanwhile, and so will send its record. */
+bool sampler_end_request(struct sampler *sampler, uint64_t id);

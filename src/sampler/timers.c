@@ -35,8 +35,8 @@ static int open_event(int cpu, uint32_t rate_hz)
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(attributes),
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NS_PER_SECOND / rate_hz,
+        .config = rate_hz ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_PAGE_FAULTS_MIN,
+        .sample_period = rate_hz ? NS_PER_SECOND / rate_hz : 1,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
         .disabled = 1,
         .exclude_idle = 1,
@@ -67,7 +67,7 @@ static int start_timer(struct timers *timers, int cpu)
     return 0;
 }
 
-static void allow_descriptors(rlim_t count)
+void timers_allow_descriptors(uint64_t count)
 {
     struct rlimit limit;
 
@@ -85,7 +85,7 @@ int timers_start(int program_fd, int cpu_count, uint32_t rate_hz, struct timers 
     if (!timers)
         return -ENOMEM;
     *timers = (struct timers){.program_fd = program_fd, .rate_hz = rate_hz};
-    allow_descriptors((rlim_t)cpu_count + SPARE_DESCRIPTORS);
+    timers_allow_descriptors(2 * (uint64_t)cpu_count + SPARE_DESCRIPTORS);
     for (int cpu = 0; cpu < cpu_count; cpu++) {
         timers->cpus[timers->cpu_count++] = (struct timer){.fd = -1};
 

@@ -9,6 +9,7 @@ struct timers;
 int timers_probe(void);
 
 /* Starts the timers of all online CPUs. */
+/* With a rate of 0, the program runs after each page fault instead. */
 int timers_start(int program_fd, int cpu_count, uint32_t rate_hz, struct timers **out);
 void timers_free(struct timers *timers);
 
@@ -17,3 +18,6 @@ void timers_free(struct timers *timers);
  * timer on each CPU that has come online since the last call.
  */
 void timers_synchronise(struct timers *timers);
+
+/* Raises the limit on open files, as far as it may be. */
+void timers_allow_descriptors(uint64_t count);

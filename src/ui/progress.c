@@ -44,7 +44,7 @@ void progress_show(const struct progress *progress)
     if (progress->duration_ns != 0)
         append_bar(&line, (double)progress->elapsed_ns / (double)progress->duration_ns);
     append_clock(&line, progress->elapsed_ns);
-    buffer_printf(&line, "  %" PRIu64 " sample%s", progress->samples,
+    buffer_printf(&line, "  %" PRIu64 " %s%s", progress->samples, progress->noun,
                   progress->samples == 1 ? "" : "s");
     if (progress->lost != 0)
         buffer_printf(&line, " (%" PRIu64 " lost)", progress->lost);

@@ -7,6 +7,7 @@
 struct progress {
     uint64_t elapsed_ns;
     uint64_t duration_ns; /* 0 for unlimited */
+    const char *noun;     /* for one of the samples */
     uint64_t samples;
     uint64_t lost;
     uint64_t processes;

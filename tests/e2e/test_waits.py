@@ -1,6 +1,5 @@
 """Wall time: every moment of a thread is counted once, and under the right kind of wait."""
 
-import contextlib
 import re
 import time
 from pathlib import Path
@@ -61,11 +60,7 @@ def test_a_stopped_process_waits(lab, python):
 @pytest.mark.parametrize("mode, attaches", [("cpu", False), ("gil", False), ("wall", True)])
 def test_only_waits_take_the_schedulers_path(lab, python, mode, attaches):
     recorder = lab.recorder("-p", lab.start(python, "spin.py", 1).pid, "--mode", mode)
-    links = ""
-    for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            links += path.read_text()
-    tracepoints = set(re.findall(r"^tp_name:\s*(\S+)", links, re.M))
+    tracepoints = recorder.tracepoints
     assert "sched_process_exec" in tracepoints
     hot = {name for name in tracepoints if re.match("sched_(switch|wak)", name)}
     assert bool(hot) == attaches, tracepoints

@@ -1,6 +1,8 @@
 """Runs the program under test and collects what it wrote."""
 
+import contextlib
 import json
+import re
 import signal
 import subprocess
 import tempfile
@@ -36,25 +38,33 @@ class Recording:
 
 
 class Recorder(Child):
-    """`record ARGS` in the background. Under `-- COMMAND` the pipes lead to the command."""
+    """`record` or `trace` in the background. Under `-- COMMAND` the pipes lead to that."""
 
-    def __init__(self, folder, *args, rate_hz=RATE_HZ, **options):
+    def __init__(self, folder, *args, rate_hz=RATE_HZ, command="record", **options):
         self.folder = Path(tempfile.mkdtemp(prefix="record-", dir=folder))
         self.rate_hz = rate_hz
         outputs = ["-o", self.folder / "out.folded", "-o", self.folder / "out.pb.gz",
                    "--stats", self.folder / "stats.json"]
         with open(self.folder / "stderr", "wb") as stderr:
-            super().__init__([PROGRAM, "record", "-r", rate_hz, *outputs, *args], stderr=stderr,
-                             **options)
+            rate = ["-r", rate_hz] if command == "record" else []
+            super().__init__([PROGRAM, command, *rate, *outputs, *args], stderr=stderr, **options)
 
     @property
     def stderr(self):
         return (self.folder / "stderr").read_text(errors="replace")
 
+    @property
+    def tracepoints(self):
+        links = ""
+        for path in Path(f"/proc/{self.host_pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                links += path.read_text()
+        return set(re.findall(r"^tp_name:\s*(\S+)", links, re.M))
+
     def wait_until_sampling(self):
         def started():
             ended = self.popen.poll() is not None
-            sampling = "sampling" in self.stderr.lower()
+            sampling = re.search("sampling|tracing", self.stderr.lower())
             assert sampling or not ended, self.stderr
             return sampling
 

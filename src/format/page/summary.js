@@ -14,8 +14,9 @@ function comparisonText(both, before, measure) {
     `(${growthText(before, after)})`;
 }
 
-export function showHeading({ note }) {
+export function showHeading({ note, type }) {
   const notes = note ? [note] : [];
+  if (type === 'memory') notes.push('This shows what made pages resident, not live objects.');
   if (data.ticks && data.ticks.dropped) {
     notes.push(`The times of ${countText(data.ticks.dropped)} samples were not kept. ` +
                'They count in the whole graph, but in no span.');

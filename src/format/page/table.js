@@ -5,7 +5,8 @@ import { callers, data, stackCount } from './profile.js';
 import { amountText, changeText, shareText } from './units.js';
 
 const PAGE_ROWS = 50;
-const STATES = ['waiting', 'garbage collection'].map(name => data.categories.indexOf(name));
+const STATES = ['waiting', 'garbage collection', 'bytes']
+  .map(name => data.categories.indexOf(name));
 
 // The time of a wait or a collection is the own time of the function under its marker.
 function ownerOf(stack, { list, of }) {

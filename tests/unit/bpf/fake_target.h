@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "walk/arguments.h"
+#include "walk/http.h"
 #include "walk/walk.h"
 
 #define FAKE_FRAMES 1100
@@ -67,6 +69,7 @@ struct fake_memory {
 static struct {
     struct fake_memory memory __attribute__((aligned(PAGE_BYTES)));
     struct walk walk;
+    struct arguments arguments;
     struct code_slot code_cache[CODE_CACHE_SLOTS];
     struct trail trail;
     uint64_t hints[THREAD_HINT_SLOTS];
@@ -82,6 +85,18 @@ static struct {
 WALK_INLINE struct walk *walk_at(uint32_t number)
 {
     return number == 0 ? &fake.walk : NULL;
+}
+
+WALK_INLINE struct arguments *arguments_at(uint32_t number)
+{
+    return number == 0 ? &fake.arguments : NULL;
+}
+
+WALK_INLINE const volatile struct request_key *request_key(void)
+{
+    static const struct request_key key = {"x-profile", "sesame", 9, 6};
+
+    return &key;
 }
 
 WALK_INLINE struct code_slot *code_slot_at(uint32_t index)

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Copies the leaf frame's arguments as they are at the call, and what their containers hold,
+ * nearest first. User space renders the copies, and shows `...` for an object that found no room.
+ */
+#pragma once
+
+#include "trace.h"
+#include "walk/code_copy.h"
+#include "walk/state.h"
+
+#define MAX_OBJECTS 64
+#define MAX_SLOTS 24
+#define CELL_SLOTS 4    /* before 3.11, an argument that a closure uses lies after the locals */
+#define COPIED_ITEMS 17 /* one more than are shown */
+#define OBJECT_BYTES 96
+
+/* The bits of tp_flags. */
+#define FLAG_LONG (1 << 24)
+#define FLAG_LIST (1 << 25)
+#define FLAG_TUPLE (1 << 26)
+#define FLAG_BYTES (1 << 27)
+#define FLAG_UNICODE (1 << 28)
+#define FLAG_DICT (1 << 29)
+
+struct arguments {
+    uint64_t used_bytes;
+    uint64_t queued;
+    uint64_t queue[MAX_OBJECTS];
+    struct arguments_record record;
+    uint8_t slack[MAX_PIECE_BYTES + 8]; /* never used, but the verifier cannot tell */
+};
+
+/* Part of the seam. */
+WALK_INLINE struct arguments *arguments_at(uint32_t number);
+
+/* Returns whether it was copied. What reaches into a page that is not there is cut short. */
+WALK_GLOBAL int copy_piece(uint32_t number, uint64_t address, uint64_t bytes)
+{
+    struct arguments *arguments = arguments_at(number);
+
+    if (!arguments)
+        return false;
+
+    uint64_t start = at_most(arguments->used_bytes, PIECES_BYTES);
+    uint64_t index = arguments->record.piece_count;
+    uint8_t *out = arguments->record.data + start;
+
+    bytes = at_most(bytes, MAX_PIECE_BYTES);
+    if (!read_target(out, bytes, address)) {
+        bytes = at_most(at_most(PAGE_BYTES - address % PAGE_BYTES, bytes), MAX_PIECE_BYTES);
+        if (!read_target(out, bytes, address))
+            return false;
+    }
+    opaque(index);
+    if (index >= MAX_PIECES || start + bytes > PIECES_BYTES)
+        return false;
+    arguments->record.pieces[index] = (struct record_piece){address, start, bytes};
+    arguments->record.piece_count = index + 1;
+    arguments->used_bytes = start + ((bytes + 7) & ~7);
+    return true;
+}
+
+WALK_GLOBAL int queue_object(uint32_t number, uint64_t slot)
+{
+    struct arguments *arguments = arguments_at(number);
+
+    if (!arguments)
+        return 0;
+
+    uint64_t object = read_pointer(slot), index = arguments->queued;
+
+    opaque(index);
+    /* From 3.14 the low bits of a frame's slot are tags, and 3 marks a bare number. */
+    if (object > PAGE_BYTES && (object & 3) != 3 && index < MAX_OBJECTS) {
+        arguments->queue[index] = object & ~3;
+        arguments->queued = index + 1;
+    }
+    return 0;
+}
+
+/* Copies entries of `words` each, and queues the last two words of each at most. */
+WALK_GLOBAL int copy_entries(uint32_t number, uint64_t address, uint64_t count, uint64_t words)
+{
+    count = at_most(count, MAX_SLOTS);
+    if (!count || !copy_piece(number, address, count * words * 8))
+        return 0;
+    for (uint64_t i = 0; i < MAX_SLOTS && i < count; i++) {
+        address += words * 8;
+        if (words > 1)
+            queue_object(number, address - 16);
+        queue_object(number, address - 8);
+        opaque(words);
+    }
+    return 0;
+}
+
+WALK_INLINE void copy_dict(uint32_t number, struct walk *walk, uint64_t dict)
+{
+    const struct layout *layout = &walk->layout;
+    uint64_t key = first_entry(walk, dict);
+    bool has_hashes =
+        layout->flags & LAYOUT_KEYS_SIZED || !walk->header[(uint8_t)layout->keys_kind];
+
+    /* The number of entries comes last before the indices. */
+    if (key && copy_piece(number, read_pointer(dict + layout->dict_keys), layout->keys_indices))
+        copy_entries(number, has_hashes ? key - 8 : key,
+                     at_most(field64(walk->header, layout->keys_indices - 8), COPIED_ITEMS),
+                     has_hashes ? 3 : 2);
+}
+
+WALK_GLOBAL int copy_object(uint32_t number, uint64_t object)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return 0;
+
+    const struct call_layout *calls = &walk->calls;
+    uint64_t flags =
+        read_pointer(read_pointer(object + walk->layout.object_type) + calls->type_flags);
+    uint64_t count = at_most(read_pointer(object + calls->object_size), COPIED_ITEMS);
+
+    if (!flags || !copy_piece(number, object,
+                              flags & (FLAG_LONG | FLAG_BYTES | FLAG_UNICODE) ? MAX_PIECE_BYTES / 3
+                                                                              : OBJECT_BYTES))
+        return 0;
+    if (flags & FLAG_UNICODE) {
+        uint64_t data = glimpse_text(walk, object, false, 0);
+
+        if (data && data + walk->part.size_bytes - object > MAX_PIECE_BYTES / 3)
+            copy_piece(number, data, walk->part.size_bytes);
+    } else if (flags & FLAG_TUPLE) {
+        copy_entries(number, object + calls->tuple_items, count, 1);
+    } else if (flags & FLAG_LIST) {
+        copy_entries(number, read_pointer(object + calls->list_items), count, 1);
+    } else if (flags & FLAG_DICT) {
+        copy_dict(number, walk, object);
+    } else if (!(flags & (FLAG_LONG | FLAG_BYTES)) && walk->copies_slots) {
+        queue_object(number, object + walk->layout.cell_value); /* in case it is a cell */
+    }
+    return 0;
+}
+
+/* Fills the record's pieces for `walk->leaf`. */
+WALK_GLOBAL int copy_arguments(uint32_t number)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return 0;
+
+    struct arguments *arguments = arguments_at(number);
+
+    if (!arguments)
+        return 0;
+
+    const struct layout *layout = &walk->layout;
+    uint64_t slots = (uint32_t)read_pointer(walk->leaf.code + layout->code_local_count);
+
+    arguments->used_bytes = arguments->queued = arguments->record.piece_count = 0;
+    copy_entries(number, walk->leaf.frame + layout->frame_locals,
+                 slots + (layout->flags & LAYOUT_DATA_STACK ? 0 : CELL_SLOTS), 1);
+    slots = arguments->queued;
+    /* An object is copied whole or not at all, and takes three pieces at most. */
+    for (uint64_t i = 0; i < MAX_OBJECTS && i < arguments->queued &&
+                         arguments->used_bytes < PIECES_BYTES - 2 * MAX_PIECE_BYTES &&
+                         arguments->record.piece_count <= MAX_PIECES - 3;
+         i++) {
+        walk->copies_slots = (i - slots) >> 63;
+        copy_object(number, arguments->queue[i]);
+    }
+    return 0;
+}

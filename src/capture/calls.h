@@ -1,0 +1,37 @@
+/* Counts every call of one function in a capture's processes, by watchpoints on its code. */
+#pragma once
+
+#include "capture/capture.h"
+
+#define CALLS_OVERHEAD_SECONDS 10
+
+struct calls_config {
+    const char *name;
+    double max_overhead; /* as a share of one core */
+    bool may_wait;       /* for a function that no process has yet */
+    /* With the capture's `arguments`: a line for a call, without its newline. */
+    void (*print)(void *context, const char *line);
+    void *context;
+};
+
+enum calls_state {
+    CALLS_COUNTING,
+    CALLS_TOO_COSTLY, /* in these two the watchpoints are gone, and a message has said why */
+    CALLS_FAILED,
+};
+
+struct calls;
+
+/* Steps the loop until the running processes are watched. The capture has MODE_CALLS. */
+int calls_open(const struct calls_config *config, struct capture *capture, struct loop *loop,
+               struct calls **out, struct error *error);
+/* Before the capture is freed. */
+void calls_free(struct calls *calls);
+DEFINE_CLEANUP(struct calls, calls_free)
+
+enum calls_state calls_state(const struct calls *calls);
+/* As shop.cart:Cart.total, or NULL while no process has it. */
+const char *calls_function(const struct calls *calls);
+
+/* Removes the watchpoints, prints the last lines, and warns if some hits went unseen. */
+void calls_stop(struct calls *calls);

@@ -1,0 +1,17 @@
+/* Makes one profile for each HTTP request that a capture's key asks for. */
+#pragma once
+
+#include "capture/capture.h"
+
+struct requests;
+
+/* `take` gets each profile, titled, for the length of the call. */
+int requests_open(struct capture *capture, struct loop *loop,
+                  void (*take)(void *context, const struct profile *profile), void *context,
+                  struct requests **out, struct error *error);
+/* Before the capture is freed. */
+void requests_free(struct requests *requests);
+DEFINE_CLEANUP(struct requests, requests_free)
+
+/* After the capture has stopped: hands over the rest, also those that are still being served. */
+void requests_finish(struct requests *requests);

@@ -1,0 +1,158 @@
+/* Breakpoint events of perf, each for one thread. */
+#include "sampler/watchpoints.h"
+
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#define MAX_SLOTS 16 /* that arm64 allows for */
+#define TRIAL_ROUNDS 5
+#define TRIAL_HITS 40
+#define TRIAL_TIMEOUT_MS 3000
+
+static int open_event(pid_t tid, uint64_t address, bool inherits)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_BREAKPOINT,
+        .size = sizeof(attributes),
+        .bp_type = HW_BREAKPOINT_RW,
+        .bp_addr = address,
+        .bp_len = HW_BREAKPOINT_LEN_1,
+        .sample_period = 1,
+        .disabled = 1,
+        .inherit = inherits,
+        .remove_on_exec = inherits,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    long fd = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    if (fd < 0 && errno == EINVAL && inherits) { /* before Linux 5.13 */
+        attributes.remove_on_exec = 0;
+        fd = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    }
+    return fd < 0 ? -errno : (int)fd;
+}
+
+int watchpoint_open(int program_fd, pid_t tid, uint64_t address)
+{
+    auto_close int fd = open_event(tid, address, true);
+
+    if (fd < 0)
+        return fd;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+        return -errno;
+    return take_fd(&fd);
+}
+
+uint64_t watchpoint_stop(int fd)
+{
+    uint64_t count;
+
+    ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+    return read(fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
+}
+
+/* The kernel lists none, but an event takes its slot even while it is disabled. */
+static int count_free_slots(pid_t tid)
+{
+    int fds[MAX_SLOTS], count = 0;
+
+    while (count < MAX_SLOTS && (fds[count] = open_event(tid, 4096, false)) >= 0)
+        count++;
+    for (int i = 0; i < count; i++)
+        close(fds[i]);
+    return count;
+}
+
+bool watchpoint_is_set(pid_t tid)
+{
+    return count_free_slots(tid) < count_free_slots(gettid());
+}
+
+static _Noreturn void run_trial(const volatile char *watched, int socket)
+{
+    uint64_t best_ns = UINT64_MAX;
+    char go;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (read(socket, &go, 1) != 1)
+        _exit(EXIT_FAILURE);
+    for (int round = 0; round < TRIAL_ROUNDS; round++) {
+        uint64_t start_ns = clock_now_ns();
+
+        for (int i = 0; i < TRIAL_HITS; i++)
+            go = *watched;
+
+        uint64_t each_ns = (clock_now_ns() - start_ns) / TRIAL_HITS;
+
+        best_ns = each_ns < best_ns ? each_ns : best_ns;
+    }
+    _exit(write(socket, &best_ns, sizeof(best_ns)) < 0);
+}
+
+/* Returns the hits that were counted, or -ETIMEDOUT. */
+static int64_t watch_trial(int program_fd, pid_t child, uint64_t address, int socket,
+                           uint64_t *hit_ns)
+{
+    auto_close int fd = watchpoint_open(program_fd, child, address);
+
+    if (fd < 0)
+        return fd;
+    if (send(socket, "", 1, MSG_NOSIGNAL) != 1 ||
+        poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, TRIAL_TIMEOUT_MS) != 1 ||
+        read(socket, hit_ns, sizeof(*hit_ns)) != sizeof(*hit_ns))
+        return -ETIMEDOUT;
+    return (int64_t)watchpoint_stop(fd);
+}
+
+int watchpoints_try(int program_fd, uint64_t *hit_ns, struct error *error)
+{
+    static const volatile char watched[64];
+    auto_close int ours = -1, theirs = -1;
+    int pair[2] = {-1, -1};
+    pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 ? -1 : fork();
+
+    ours = pair[0];
+    theirs = pair[1];
+    if (child < 0)
+        return error_set(error, -errno,
+                         "cannot make a process to try a watchpoint on (%s). Check "
+                         "`ulimit -a`.",
+                         strerror(errno));
+    if (child == 0)
+        run_trial(&watched[32], theirs);
+
+    int64_t hits = watch_trial(program_fd, child, (uintptr_t)&watched[32], ours, hit_ns);
+
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    if (hits == (int64_t)TRIAL_ROUNDS * TRIAL_HITS)
+        return 0;
+    if (hits == -ETIMEDOUT)
+        return error_set(error, -ENOTSUP,
+                         "on this kernel a watchpoint stalls its thread for ever, so calls cannot "
+                         "be counted. On arm64, use Linux 6.6 or later.");
+    if (hits < 0)
+        return error_set(error, -ENOTSUP,
+                         "this machine gives no hardware watchpoints (%s), so calls cannot be "
+                         "counted. Use `pyspybpf record` to sample.",
+                         strerror((int)-hits));
+    return error_set(
+        error, -ENOTSUP,
+        "this machine's watchpoints reported %d of %d hits, so calls cannot be counted "
+        "exactly. Use `pyspybpf record` to sample.",
+        (int)hits, TRIAL_ROUNDS * TRIAL_HITS);
+}

@@ -1,0 +1,23 @@
+/* Hardware watchpoints on one byte of a thread's memory. Nothing is written into the target. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* That x86-64 has for each thread, and most arm64 processors too. */
+#define WATCHPOINT_SLOTS 4
+
+/* Returns a descriptor. The thread's later threads and forks inherit it, until that is closed. */
+int watchpoint_open(int program_fd, pid_t tid, uint64_t address);
+
+/* Stops it, and returns how often it and its heirs were hit. */
+uint64_t watchpoint_stop(int fd);
+
+/* Whether the thread has any, such as one that it inherited. */
+bool watchpoint_is_set(pid_t tid);
+
+/* Tries one on a child of our own, and measures what a hit costs the thread that makes it. */
+int watchpoints_try(int program_fd, uint64_t *hit_ns, struct error *error);

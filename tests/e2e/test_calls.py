@@ -1,0 +1,127 @@
+"""trace --call: the count is the program's own, or the trace says why it cannot be."""
+
+import re
+import subprocess
+
+import pytest
+
+from support.folded import names
+from support.paths import WORKLOADS
+from support.processes import wait_until
+from support.tracing import count_calls
+
+pytestmark = pytest.mark.pythons("3.12")
+KINDS = {"plain": 300, "looping": 300, "enclosing": 300, "enclosing.<locals>.nested": 300,
+         "generator": 300, "failing": 300, "Cart.__init__": 300, "Cart.total": 300,
+         "__main__:Order.total": 600, "size": 600, "__main__:coroutine": 300}
+
+
+@pytest.mark.pythons("3.8", "debian", "3.13", "3.14t", "3.15", rest="slow")
+def test_the_count_is_exact_across_threads_recursion_and_forks(lab, python):
+    recording, truth = count_calls(lab, lab.start(python, "calls.py", "everywhere"), "charge")
+    stacks = recording.stacks
+    assert stacks.total() == stacks.ending_in("charge").total() == truth["calls"], stacks
+    assert stacks.through("from_thread").total() == 6 * 150
+    assert stacks.where(lambda stack: names(stack).count("charge") == 5).total() == 3 * 20
+    assert recording.stats["samples_lost"] == 0
+    assert "warning" not in recording.stderr
+
+
+@pytest.mark.pythons("3.8", "3.14", rest="slow")
+def test_each_kind_of_function_counts_once_a_call(lab, python):
+    wanted = {name: count for name, count in KINDS.items()
+              if "coroutine" not in name or python.version > (3,)}
+    found = {name: count_calls(lab, lab.start(python, "calls.py", "kinds"), name)[0].stacks.total()
+             for name in wanted}
+    assert found == wanted
+
+
+def test_a_name_that_fits_none_or_several_is_refused(lab, python):
+    child = lab.start(python, "calls.py", "kinds")
+    result = lab.run("trace", "-p", child.pid, "--call", "total")
+    assert result.returncode == 1
+    assert re.search("ambiguous.*__main__:Cart.total, __main__:Order.total", result.stderr)
+    for name in ["otal", "harness:plain", "len"]:
+        result = lab.run("trace", "-p", child.pid, "--call", name)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert f"has a Python function '{name}'" in result.stderr
+
+
+@pytest.mark.pythons("3.8", "debian", "3.14t", rest="slow")
+def test_arguments_are_those_at_the_call(lab, python):
+    if python.version < (3,):
+        pytest.skip("the workload's literals are those of Python 3")
+    child = lab.start(python, "calls.py", "arguments")
+    tracer = lab.recorder("-p", child.pid, "--call", "pay", "--args", command="trace")
+    child.turn()
+    first, second = (tracer.read_line().split(" ", 2) for _ in range(2))
+    assert first[1] == f"{child.pid}/{child.pid}"
+    assert first[2] == (
+        f"pay(amount=-3, card='4242\\x1b[2J', items=[1.5, ('a', None), {{'sku': {10 ** 30}}}], "
+        "rest=(True, b'\\x00'), options={'note': <Cart>})\n")
+    assert second[2] == (f"pay(amount={2 ** 70}, card='{'é€' * 60}'..., "
+                         f"items={str(list(range(1000, 1016)))[:-1]}, ...], rest=(), options={{}})\n")
+
+    child.turn()
+    recording = tracer.stop()
+    printed = len(tracer.popen.stdout.readlines()) + 2
+    assert recording.stacks.total() == 2002
+    assert 10 <= printed <= 21 + 20 * recording.stats["duration_ns"] / 1e9
+    assert f"{printed} of them were printed" in recording.stderr
+
+
+def test_it_detaches_when_it_costs_too_much(lab, python):
+    child = lab.start(python, "calls.py", "endless")
+    tracer = lab.recorder("-p", child.pid, "--call", "plain", "--max-overhead", "1%",
+                          command="trace")
+    child.resume()
+    recording = tracer.finish()
+    assert "detached, since counting took more than 1% of a core" in recording.stderr
+    assert recording.stats["detached"] and recording.stacks.total() > 0
+    assert child.popen.poll() is None
+
+
+@pytest.mark.pythons("3.14")
+@pytest.mark.parametrize("scene, env, reason", [("kinds", {"PYTHON_JIT": "1"}, "PYTHON_JIT=0"),
+                                                ("traced", {}, "has instrumented it")])
+def test_what_cannot_be_exact_is_refused(lab, python, scene, env, reason):
+    result = lab.run("trace", "-p", lab.start(python, "calls.py", scene, env=env).pid, "--call",
+                     "plain")
+    assert result.returncode == 1 and reason in result.stderr, result.stderr
+
+
+def test_a_fifth_watchpoint_is_refused(lab, python):
+    child = lab.start(python, "calls.py", "kinds")
+    tracers = [lab.recorder("-p", child.pid, "--call", name, command="trace")
+               for name in ["plain", "plain", "size"]]
+    result = lab.run("trace", "-p", child.pid, "--call", "looping")
+    assert result.returncode == 1 and "watchpoints are in use" in result.stderr
+    child.turn()
+    assert [tracer.stop().stacks.total() for tracer in tracers] == [300, 300, 600]
+
+
+def test_a_function_that_is_loaded_later_counts_from_then(lab, python):
+    tracer = lab.recorder("--call", "plain", "--", python, WORKLOADS / "calls.py", "kinds",
+                          command="trace")
+    tracer.receive()
+    wait_until(lambda: "has just loaded __main__:plain" in tracer.stderr, "the function")
+    wait_until(lambda: "perf_event" in subprocess.getoutput(
+        f"ls -l /proc/{tracer.pid}/fd | grep perf_event | tail -n +$(($(nproc) + 1))"), "its watch")
+    tracer.turn()
+    tracer.resume()
+    assert tracer.finish().stacks.total() == 300
+
+
+@pytest.mark.parametrize("flags, says", [
+    ([], "either --call"),
+    (["--call", "f", "--request-header", "X"], "either --call"),
+    (["--request-header", "X"], "--secret-file"),
+    (["--request-header", "X: y", "--secret-file", "f"], "without a colon"),
+    (["--request-header", "X", "--secret-file", "f", "--args"], "belong to --call"),
+    (["--call", "f", "--args", "-f", "collapsed"], "Give -o FILE"),
+    (["--call", "f", "--max-overhead", "0"], "above 0"),
+    (["--call", "f", "-o", "calls.trace.json"], "holds only time"),
+])
+def test_wrong_usage(lab, flags, says):
+    result = lab.run("trace", *flags, "--", "true")
+    assert result.returncode == 2 and says in result.stderr, result.stderr

@@ -1,0 +1,51 @@
+"""A server from the standard library that takes 0.1 s to answer: plain_server.py KIND PORT."""
+
+import asyncio
+import sys
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from harness import pause
+
+ADDRESS = "127.0.0.1", int(sys.argv[2])
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        time.sleep(0.1 if self.path == "/checkout" else 0)
+        self.send_response(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+def threads():
+    server = ThreadingHTTPServer(ADDRESS, Handler)
+    pause()
+    server.serve_forever()
+
+
+async def answer(reader, writer):
+    if await reader.read(8192):
+        await asyncio.sleep(0.1)
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+    writer.close()
+
+
+async def serve_on_loop():
+    server = await asyncio.start_server(answer, *ADDRESS)
+    pause()
+    await server.serve_forever()
+
+
+if sys.argv[1] == "threads":
+    threads()
+else:
+    asyncio.run(serve_on_loop())
