@@ -64,6 +64,7 @@ SET_lint := lint
 SET_format := lint
 SET_test-vm = $(if $(filter arm64,$(KERNELS)),all,vm)
 SET_bench := bench
+SET_fuzz := all
 SET_test-all := all
 SET_test-fresh := all
 SET_python-musl := all

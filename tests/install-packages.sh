@@ -16,7 +16,7 @@ lint="$build libcmocka-dev python3-dev clang-format clang-tidy shellcheck flake8
 vm="$build python3-pytest iproute2 qemu-system-x86 cpio kmod xz-utils debian-archive-keyring"
 bench="$test $vm python3-scipy"
 all="$bench $lint qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross musl-tools
-    debootstrap"
+    debootstrap libclang-rt-dev"
 
 [ $# -gt 0 ] || set -- test
 wanted=

@@ -29,7 +29,7 @@ python-musl: | $(AFTER_SETUP) ## build a CPython that uses musl, and add it to t
 
 test: test-unit test-e2e ## run the unit and end-to-end tests (as root)
 
-test-unit: $(UNIT_TESTS) ## run the unit tests
+test-unit: $(UNIT_TESTS) | test-corpus ## run the unit tests, and the fuzzers on their corpus
 	@failed=; for test in $^; do echo "$$test"; $$test || failed="$$failed $$test"; done; \
 	if [ -n "$$failed" ]; then echo "Unit tests failed in:$$failed"; exit 1; fi
 
@@ -43,7 +43,7 @@ $(EXTENSION): tests/workloads/extension.c Makefile | $(AFTER_SETUP)
 
 test-tools: $(TEST_TOOLS) $(EXTENSION)
 
-test-programs: $(PROGRAM) $(UNIT_TESTS) test-tools
+test-programs: $(PROGRAM) $(UNIT_TESTS) test-tools fuzz-programs
 
 test-e2e: $(PROGRAM) test-tools ## run the end-to-end tests; PYTEST_ARGS= passes options
 	$(call run_pytest,tests/e2e -m 'not slow')

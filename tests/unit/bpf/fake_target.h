@@ -80,6 +80,10 @@ static struct {
     size_t stacks_sent;
     size_t malformed_records;
     bool ring_full;
+
+    /* If set, these stand in for the memory above, and see each record. */
+    bool (*read)(void *out, size_t bytes, uint64_t address);
+    void (*take)(const void *record, size_t bytes);
 } fake;
 
 WALK_INLINE struct walk *walk_at(uint32_t number)
@@ -124,6 +128,8 @@ WALK_INLINE bool read_target(void *out, uint64_t bytes, uint64_t address)
     uint64_t start = address - (uintptr_t)&fake.memory;
 
     fake.reads++;
+    if (fake.read && fake.read(out, bytes, address))
+        return true;
     if (start > sizeof(fake.memory) || bytes > sizeof(fake.memory) - start) {
         memset(out, 0, bytes);
         return false;
@@ -149,6 +155,8 @@ WALK_INLINE bool send_record(void *record, uint64_t bytes, bool urgent)
         fake.codes_sent++;
     }
     fake.malformed_records += bytes != expected;
+    if (fake.take)
+        fake.take(record, bytes);
     return true;
 }
 
