@@ -2,12 +2,17 @@
 #include "cli/caller.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "cli/values.h"
 
 static int read_id(const char *variable, uint32_t *id, struct error *error)
@@ -37,6 +42,41 @@ int caller_find(struct caller *out, struct error *error)
     if (result == 0)
         *out = (struct caller){.through_sudo = uid != 0, .uid = uid, .gid = gid};
     return result;
+}
+
+/* Not through the C library, which would change the groups of every thread. */
+static bool set_own_groups(int count, const gid_t *groups)
+{
+    return count >= 0 && syscall(SYS_setgroups, count, groups) == 0;
+}
+
+bool caller_may_write(const struct caller *caller, int fd)
+{
+    if (!caller->through_sudo)
+        return true;
+
+    auto_free gid_t *ours = calloc((size_t)2 * NGROUPS_MAX, sizeof(*ours));
+    const struct passwd *account = getpwuid(caller->uid);
+    int our_count = ours ? getgroups(NGROUPS_MAX, ours) : -1, their_count = NGROUPS_MAX;
+
+    if (our_count < 0)
+        return false;
+    if (!account ||
+        getgrouplist(account->pw_name, caller->gid, ours + NGROUPS_MAX, &their_count) < 0)
+        their_count = 0;
+    if (!set_own_groups(their_count, ours + NGROUPS_MAX))
+        return false;
+    setfsgid(caller->gid);
+    setfsuid(caller->uid);
+
+    /* These calls report no failure, but an invalid ID makes them tell the current one. */
+    bool may = (uid_t)setfsuid((uid_t)-1) == caller->uid &&
+               (gid_t)setfsgid((gid_t)-1) == caller->gid &&
+               syscall(SYS_faccessat2, fd, "", W_OK, AT_EMPTY_PATH | AT_EACCESS) == 0;
+
+    setfsuid(geteuid());
+    setfsgid(getegid());
+    return set_own_groups(our_count, ours) && may;
 }
 
 static int take_account(const struct passwd *account, gid_t gid)

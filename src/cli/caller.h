@@ -14,5 +14,8 @@ struct caller {
 
 int caller_find(struct caller *out, struct error *error);
 
+/* Whether the caller could write to the file or folder that a descriptor stands for. */
+bool caller_may_write(const struct caller *caller, int fd);
+
 /* Takes on the caller's IDs, groups, name and home for good. For a child, before exec. */
 int caller_become(const struct caller *caller);

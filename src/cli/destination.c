@@ -5,7 +5,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -13,6 +15,8 @@
 #include "base/text.h"
 
 #define PERMISSION_BITS 0777
+/* No call on a file gives this. */
+#define NOT_THE_CALLERS EKEYREJECTED
 #define TEMPORARY_NAME_BYTES 64
 
 static const char *remedy_for(int code)
@@ -37,6 +41,11 @@ static const char *remedy_for(int code)
 
 static int explain(const char *path, int result, struct error *error)
 {
+    if (result == -NOT_THE_CALLERS)
+        return error_set(error, -EACCES,
+                         "cannot write '%.500s': it is, or a link leads to, a place that the user "
+                         "who called sudo may not write to. Choose another path.",
+                         path);
     if (strcmp(path, "-") == 0)
         return error_set(error, result, "cannot write to standard output: %s. Give -o FILE.",
                          strerror(-result));
@@ -61,27 +70,52 @@ static int create_temporary(const struct destination *destination, char *name)
     return fd < 0 ? -errno : fd;
 }
 
-/* Holds the file's folder open, and tries a write there: permissions do not show a full disk. */
-static int open_folder(struct destination *destination, const char *path)
+static int locate_folder(const char *folder, bool follows_links)
+{
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    long fd = follows_links ? open(folder, (int)how.flags)
+                            : syscall(SYS_openat2, AT_FDCWD, folder, &how, sizeof(how));
+
+    return fd < 0 ? -errno : (int)fd;
+}
+
+/* Under sudo, a link leads only to a folder that the caller could write to. */
+static int hold_folder(struct destination *destination, const char *path)
 {
     const char *name = text_basename(path);
     auto_free char *folder = name == path ? strdup(".") : strndup(path, (size_t)(name - path));
-    char temporary[TEMPORARY_NAME_BYTES];
-    auto_close int probe = -1;
-    int result;
 
     destination->name = strdup(name);
     if (!folder || !destination->name)
         return -ENOMEM;
-    destination->fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (destination->fd < 0)
-        return -errno;
-    probe = create_temporary(destination, temporary);
+    destination->fd = locate_folder(folder, !destination->owner.through_sudo);
+    if (destination->fd == -ELOOP && (destination->fd = locate_folder(folder, true)) >= 0 &&
+        !caller_may_write(&destination->owner, destination->fd))
+        return -NOT_THE_CALLERS;
+    return destination->fd < 0 ? destination->fd : 0;
+}
+
+/* Holds the file's folder open, and tries a write there: permissions do not show a full disk. */
+static int open_folder(struct destination *destination, const char *path)
+{
+    char temporary[TEMPORARY_NAME_BYTES];
+    int result = hold_folder(destination, path);
+    auto_close int probe = result < 0 ? result : create_temporary(destination, temporary);
+
     if (probe < 0)
         return probe;
     result = write(probe, "", 1) < 0 ? -errno : 0;
     unlinkat(destination->fd, temporary, 0);
     return result;
+}
+
+/* A folder on the way may have been swapped between the two times that the path was followed. */
+static int check_replaced(const struct destination *destination)
+{
+    auto_close int fd = openat(destination->fd, destination->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+    return fd < 0 || caller_may_write(&destination->owner, fd) ? 0 : -NOT_THE_CALLERS;
 }
 
 static int open_in_place(struct destination *destination, const char *path, int flags)
@@ -100,8 +134,9 @@ static int open_standard_output(struct destination *destination)
 
 static bool names_a_descriptor(const char *path)
 {
-    return strcmp(path, "/dev/stderr") == 0 || text_after(path, "/dev/fd/") ||
-           text_after(path, "/proc/self/fd/");
+    const char *number = text_after(path, "/dev/fd/") ?: text_after(path, "/proc/self/fd/");
+
+    return strcmp(path, "/dev/stderr") == 0 || (number && !number[strspn(number, "0123456789")]);
 }
 
 /*
@@ -117,6 +152,9 @@ static int open_existing(struct destination *destination, int fd)
     snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
     if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MODE, &status) < 0)
         return -errno;
+    if (!names_a_descriptor(destination->path) && !S_ISDIR(status.stx_mode) &&
+        !caller_may_write(&destination->owner, fd))
+        return -NOT_THE_CALLERS;
     if (!S_ISREG(status.stx_mode) || names_a_descriptor(destination->path))
         return open_in_place(destination, link, O_APPEND);
     if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) {
@@ -153,6 +191,8 @@ int destination_open(const char *path, const struct caller *owner, struct destin
     struct destination destination = {.path = path, .owner = *owner, .fd = -1};
     int result = open_path(&destination, path);
 
+    if (result == 0 && destination.name)
+        result = check_replaced(&destination);
     if (result < 0) {
         destination_release(&destination);
         return explain(path, result, error);

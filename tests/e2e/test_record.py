@@ -141,6 +141,38 @@ def test_under_sudo_files_and_the_command_are_the_callers(lab):
         assert (path.stat().st_uid, path.stat().st_gid) == (user.pw_uid, user.pw_gid)
 
 
+@pytest.mark.parametrize("output", ["link.txt", "folder/kept.txt", "folder/new.txt", "device.txt",
+                                    "hard.txt", "../private/kept.txt"])
+def test_under_sudo_nothing_is_written_that_the_caller_could_not(lab, output):
+    user = pwd.getpwnam("nobody")
+    private, home = lab.folder / "private", lab.folder / "home"
+    private.mkdir()
+    home.mkdir()
+    (private / "kept.txt").write_text("earlier")
+    (private / "kept.txt").chmod(0o664)  # for a group that root has, and the caller lacks
+    os.mkfifo(private / "pipe", 0o600)
+    os.chown(home, user.pw_uid, user.pw_gid)
+    (home / "link.txt").symlink_to(private / "kept.txt")
+    (home / "device.txt").symlink_to(private / "pipe")
+    (home / "folder").symlink_to(private)
+    os.link(private / "kept.txt", home / "hard.txt")
+    sudo = {"env": {"SUDO_UID": str(user.pw_uid), "SUDO_GID": str(user.pw_gid)}, "cwd": home,
+            "extra_groups": [0]}
+
+    for option in ["-o", "--stats"]:
+        result = lab.run(option, output, "--", "true", **sudo)
+        assert result.returncode == 1 and "who called sudo may not write" in result.stderr
+    assert sorted(os.listdir(private)) == ["kept.txt", "pipe"]
+    assert (private / "kept.txt").read_text() == "earlier"
+    assert (private / "kept.txt").stat().st_uid == 0
+
+    if output != "device.txt":
+        for path in [private, private / "kept.txt"]:
+            os.chown(path, user.pw_uid, user.pw_gid)
+        assert lab.run("-o", output, "--", "true", **sudo).returncode == 0
+        assert "samples" in (home / output).read_text()
+
+
 def test_a_replaced_file_keeps_its_link_and_permissions(lab):
     real, link = lab.folder / "real", lab.folder / "link.txt"
     real.write_text("earlier")
