@@ -38,6 +38,7 @@ WALK_GLOBAL int count_tick(uint32_t number, uint64_t start_ns)
     if (settings.wall)
         sample.weights.wall = weigh_tick(sample.tid, start_ns);
     sample.weights.blame = count_blamers(sample.process, walk->gil, walk->flags);
+    table->totals.ticks += sample.stack != LOSS_NOT_ATTACHED;
     count_sample(table, &sample, false);
     if (sample.stack >= FIRST_STACK_ID && table->totals.first_stack_ns == 0)
         table->totals.first_stack_ns = start_ns;

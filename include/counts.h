@@ -61,6 +61,7 @@ ASSERT_SIZE(struct count, 72);
 struct count_totals {
     uint64_t used;           /* entries */
     struct weights overflow; /* of the samples that found the table full */
+    uint64_t ticks;          /* of processes known to be Python */
     uint64_t waits_walked;
     uint64_t bpf_ns;
     uint64_t first_stack_ns;
@@ -69,8 +70,9 @@ struct count_totals {
 struct count_table {
     struct count_totals totals; /* zeroing them empties the table */
     uint64_t turn;              /* in a lane's first table: odd while its program runs */
+    uint8_t padding[56];
     /* Leads from a hash to a likely entry. A stale slot only makes a second entry for one key. */
     uint16_t index[COUNT_INDEX_SLOTS];
     struct count entries[COUNT_TABLE_ENTRIES];
 };
-ASSERT_SIZE(struct count_table, 64 + 2 * COUNT_INDEX_SLOTS + 72 * COUNT_TABLE_ENTRIES);
+ASSERT_SIZE(struct count_table, 128 + 2 * COUNT_INDEX_SLOTS + 72 * COUNT_TABLE_ENTRIES);

@@ -461,6 +461,7 @@ void capture_get_stats(const struct capture *capture, struct capture_stats *out)
     out->threads_dropped = sampled.clocks_dropped;
     out->switches_unseen = sampled.switches_unseen;
     out->events_skipped = sampled.events_skipped;
+    out->ticks = sampled.ticks;
     out->waits_walked = sampled.waits_walked;
     out->first_sample_ns = sampled.first_stack_ns;
     out->bpf_ns = sampled.bpf_ns;

@@ -18,6 +18,7 @@ struct capture_stats {
     uint64_t processes_dropped; /* not followed, since the table of processes was full */
 
     uint64_t threads_dropped; /* whose waits are not counted, since the table of threads was full */
+    uint64_t ticks;           /* on processes known to be Python, as the BPF program counted them */
     uint64_t waits_walked;
     uint64_t switches_unseen; /* that the kernel did not report, and the clocks made up for */
     uint64_t events_skipped;  /* system calls, page counts and calls that the BPF program missed */

@@ -65,6 +65,7 @@ static int fill_stats(FILE *file, const void *subject)
         {"processes_skipped", number(capture->processes_skipped)},
         {"processes_dropped", number(capture->processes_dropped)},
         {"threads_dropped", number(capture->threads_dropped)},
+        {"ticks", number(capture->ticks)},
         {"waits_walked", number(capture->waits_walked)},
         {"switches_unseen", number(capture->switches_unseen)},
         {"events_skipped", number(capture->events_skipped)},

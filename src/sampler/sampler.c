@@ -219,6 +219,7 @@ static void empty_table(struct sampler *sampler, struct count_table *table, enum
                                  &(struct count){.stack = LOSS_TABLE_FULL,
                                                  .weights = totals.overflow,
                                                  .activity = activity});
+    stats->ticks += totals.ticks;
     stats->waits_walked += totals.waits_walked;
     stats->bpf_ns += totals.bpf_ns;
     if (totals.first_stack_ns &&

@@ -39,6 +39,7 @@ struct sampler_config {
 };
 
 struct sampler_stats {
+    uint64_t ticks;
     uint64_t waits_walked;
     uint64_t clocks_dropped;
     uint64_t switches_unseen;

@@ -144,7 +144,7 @@ int watchpoints_try(int program_fd, uint64_t *hit_ns, struct error *error)
     if (hits == -ETIMEDOUT)
         return error_set(error, -ENOTSUP,
                          "on this kernel a watchpoint stalls its thread for ever, so calls cannot "
-                         "be counted. On arm64, use Linux 6.6 or later.");
+                         "be counted. On arm64, a current kernel has the fix.");
     if (hits < 0)
         return error_set(error, -ENOTSUP,
                          "this machine gives no hardware watchpoints (%s), so calls cannot be "

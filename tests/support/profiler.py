@@ -77,6 +77,8 @@ class Recorder(Child):
         stats = json.loads((self.folder / "stats.json").read_text())
         stacks = Stacks.read(self.folder / "out.folded")
         assert stacks.total() == stats["samples"], "a sample is missing from the profile"
+        if stats["mode"] == "cpu" and not stats["losses"]["table_full"]:
+            assert stats["ticks"] == stats["samples"] - stats["losses"]["not_attached"]
         return Recording(stacks, stats, self.stderr, self.rate_hz, self.folder / "out.pb.gz")
 
     def stop(self, number=signal.SIGINT):

@@ -1,26 +1,20 @@
 """Calls, requests, bytes and growth on every kernel."""
 
-import platform
 from pathlib import Path
 
 import pytest
 
-from checks import assert_says
 from support.tracing import PORT, RequestTrace, assert_grown, assert_moved, count_calls, request
 
 pytestmark = pytest.mark.pythons("3.14")
 
 
 @pytest.mark.pythons("3.10", "3.14")
-def test_calls_are_exact_or_refused(lab, python):
-    child = lab.start(python, "calls.py", "arguments")
-    if platform.machine() == "aarch64" and platform.release() < "6.2":
-        result = lab.run("trace", "-p", child.pid, "--call", "pay", "-d", 1)
-        assert result.returncode == 1
-        assert_says(result.stderr, "watchpoint", "cannot be counted")
-        child.turn()
-    else:
-        assert count_calls(lab, child, "pay", "--args")[0].stacks.ending_in("pay").total() == 2
+def test_calls_are_exact(lab, python):
+    recording, truth = count_calls(lab, lab.start(python, "calls.py", "everywhere"), "charge")
+    assert recording.stacks.ending_in("charge").total() == truth["calls"]
+    recording, _ = count_calls(lab, lab.start(python, "calls.py", "arguments"), "pay", "--args")
+    assert recording.stacks.ending_in("pay").total() == 2
 
 
 def test_a_request_is_traced(host, python):
