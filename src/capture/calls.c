@@ -210,7 +210,7 @@ static struct watched *add_process(struct calls *calls, const struct tracked *tr
         .job = {.run = run_stage, .finish = finish_stage},
         .calls = calls,
         .id = tracked->id,
-        .watch = {(pid_t)target_id_pid(tracked->id), tracked->runtime},
+        .watch = {.pid = (pid_t)target_id_pid(tracked->id), .runtime = tracked->runtime},
     };
     return entry->pointer = take_ptr(process);
 }

@@ -7,6 +7,7 @@
 #include "capture/functions.h"
 #include "counts.h"
 #include "profile/copy.h"
+#include "profile/reader.h"
 
 #define MAX_WAITING_BYTES (8 << 20)
 #define HIDDEN_BYTES (MAX_FRAMES / 8)
@@ -69,8 +70,26 @@ static struct resolved_stack conclude(const struct stacks *stacks, int stack, en
     return (struct resolved_stack){stack ? (uint32_t)stack : stacks->no_python_frame, loss, !stack};
 }
 
+/* Whether the stack's process may still add to the profile. */
+static bool is_within_share(struct stacks *stacks, const struct stack_record *record)
+{
+    size_t used = profile_bytes(stacks->profile), bytes = record_bytes(record);
+
+    if (!shares_apply(used) || stacks->codes->tracker->python_count < 2)
+        return true;
+    for (uint32_t i = 0; i < record->depth; i++) {
+        const struct code *code = codes_find(stacks->codes, record->frames[i].code);
+
+        if (code && code->state == CODE_READY && code->function < 0)
+            bytes += strlen(code->python.name) + strlen(code->python.path);
+    }
+    return shares_take(&stacks->shares, used, record->header.process, bytes);
+}
+
 static struct resolved_stack build(struct stacks *stacks, const struct stack_record *record)
 {
+    if (!is_within_share(stacks, record))
+        return unknown_for(stacks, LOSS_PROFILE_FULL);
     enum loss loss = record->loss < LOSS_COUNT ? record->loss : LOSS_UNREADABLE;
     int stack = loss == LOSS_NONE ? 0 : (int)stacks->truncated;
 
@@ -329,6 +348,7 @@ int stacks_move(struct stacks *stacks, struct profile *profile)
     idmap_for_each(entry, &stacks->codes->by_id)
         ((struct code *)entry->pointer)->function = -1;
     *stacks = moved;
+    shares_release(&stacks->shares);
     return 0;
 }
 
@@ -340,4 +360,5 @@ void stacks_release(struct stacks *stacks)
     idmap_release(&stacks->resolved);
     idmap_remove_if(&stacks->hidden, drop_hidden, stacks);
     idmap_release(&stacks->hidden);
+    shares_release(&stacks->shares);
 }

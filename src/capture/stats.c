@@ -22,7 +22,8 @@ const struct loss_info *loss_describe(enum loss loss)
                                   "in waits that came too fast for each to be walked", ""},
         [LOSS_NATIVE_GAP] = {"native_gap", "with native frames that could not be unwound",
                              "They have all their Python frames; see docs/native.md."},
-        [LOSS_PROFILE_FULL] = {"profile_full", "taken after the profile reached its size limit",
+        [LOSS_PROFILE_FULL] = {"profile_full",
+                               "taken after the profile, or their process's share of it, was full",
                                "Record for a shorter time."},
     };
 

@@ -101,7 +101,7 @@ int native_helper_main(void)
         return EXIT_FAILURE;
     while (receive(&request, &fd)) {
         /* So that it ends by itself even if nobody is left to kill it. */
-        setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {MAX_REQUEST_CPU_SECONDS}}, NULL);
+        setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {MAX_REQUEST_CPU_SECONDS, 0}}, NULL);
         images_answer(&images, &request, fd, &reply);
         if (write(STDIN_FILENO, &reply, sizeof(reply)) != sizeof(reply))
             break;

@@ -78,8 +78,10 @@ const struct python_function *python_functions_add_native(struct python_function
     if (!function)
         return NULL;
     *function = (struct python_function){
-        .code = {text_copy_valid(name), strdup(""), text_copy_valid(path),
-                 text_copy_valid(text_basename(path))},
+        .code = {.name = text_copy_valid(name),
+                 .module = strdup(""),
+                 .path = text_copy_valid(path),
+                 .short_path = text_copy_valid(text_basename(path))},
         .bare_name = text_copy_valid(name),
         .build_id = strdup(build_id),
         .address = address,
