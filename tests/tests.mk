@@ -15,7 +15,7 @@ UNIT_ARCHIVE := $(BUILD)/tests/libsupport.a
 UNIT_INCLUDES := -Ibpf -Itests/unit
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: pythons python-musl test test-unit test-e2e test-tools test-programs test-all test-fresh
+.PHONY: pythons python-musl test test-unit test-e2e test-tools test-programs test-all test-fresh soak
 
 pythons: | $(AFTER_SETUP) ## install every supported CPython, with micromamba
 	tests/install-pythons.sh $(PYSPYBPF_PYTHONS)
@@ -52,6 +52,9 @@ test-all: pythons python-musl kube-apiserver test-programs ## run every test: sl
 	$(Q)$(MAKE) --no-print-directory test-unit
 	$(call run_pytest,tests/e2e)
 	$(Q)$(MAKE) --no-print-directory test-vm KERNELS='5.10 6.1 6.12 arm64'
+
+soak: $(PROGRAM) ## kill the agent 100 times, and run it under churn for SOAK_SECONDS (1800)
+	$(call run_pytest,tests/soak -s)
 
 test-fresh: | $(AFTER_SETUP) ## follow the README on a new Debian 12, in a folder
 	tests/fresh-debian.sh 'make setup run ARGS="-d 2" && make setup test'

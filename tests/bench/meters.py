@@ -30,7 +30,7 @@ def cpu_seconds(pid):
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def _bpf_objects(pid, kind):
+def bpf_objects(pid, kind):
     """The numbers in fdinfo for each program or map that a process holds."""
     objects = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
@@ -54,7 +54,7 @@ class Usage(NamedTuple):
     @classmethod
     def read(cls, pid, target_pid):
         by_type = Counter()
-        for program in _bpf_objects(pid, "prog"):
+        for program in bpf_objects(pid, "prog"):
             by_type[program["prog_type"]] += program["run_time_ns"] / 1e9
         return cls(time.monotonic(), cpu_seconds(target_pid), cpu_seconds(pid), by_type.total(),
                    by_type[BPF_PROG_TYPE_PERF_EVENT])
@@ -90,7 +90,7 @@ class Memory(NamedTuple):
         status = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
         mapped = re.findall(r"anon_inode:bpf-map\n.*?^Rss:\s+(\d+)",
                             Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
-        objects = [*_bpf_objects(pid, "map"), *_bpf_objects(pid, "prog")]
+        objects = [*bpf_objects(pid, "map"), *bpf_objects(pid, "prog")]
         return cls(1024 * (int(status["VmHWM"]) - sum(map(int, mapped))),
                    sum(fields["memlock"] for fields in objects), 1024 * int(status["RssAnon"]))
 

@@ -6,6 +6,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PYSPYBPF_BUILD", ROOT / "build")).resolve()
 PROGRAM = BUILD / "pyspybpf"
+# The sanitizers multiply its memory.
+SANITIZED = PROGRAM.exists() and b"__asan_init" in PROGRAM.read_bytes()
 TOOLS = BUILD / "tests" / "tools"
 EXTENSION = BUILD / "tests" / "workloads" / "extension.so"
 BENCH_TOOLS = BUILD / "tests" / "bench"

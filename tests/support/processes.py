@@ -20,8 +20,8 @@ def wait_until(condition, what, timeout_s=TIMEOUT_S):
     return result
 
 
-def children_of(pid):
-    with open(f"/proc/{pid}/task/{pid}/children") as file:
+def children_of(pid, thread=None):
+    with open(f"/proc/{pid}/task/{thread or pid}/children") as file:
         return [int(child) for child in file.read().split()]
 
 
@@ -95,7 +95,8 @@ class Child:
         try:
             yield
         finally:
-            os.kill(pid, signal.SIGCONT)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
             # nsenter stops when its child does.
             self.popen.send_signal(signal.SIGCONT)
 
