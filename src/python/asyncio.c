@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/cycle.h"
 #include "python/coroutines.h"
 #include "python/dict.h"
 #include "python/snapshot.h"
@@ -96,11 +97,12 @@ static bool note_set(struct search *search, uint64_t set, bool is_weak)
 static bool note_list(struct search *search, uint64_t head)
 {
     uint64_t node = python_word(search->memory, head, 0);
+    struct cycle cycle = {0};
 
     for (size_t i = 0; node != head; i++, node = python_word(search->memory, node, 0)) {
         uint64_t task = node - search->fields_offset - UINT64_C(8) * FIELD_NODE;
 
-        if (i == MAX_TASKS || !node || !is_native(search, task))
+        if (i == MAX_TASKS || !node || cycle_closes(&cycle, node) || !is_native(search, task))
             return false;
         note_task(search, task);
     }

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/cycle.h"
 #include "base/idmap.h"
 #include "base/text.h"
 #include "proc/process.h"
@@ -257,8 +258,9 @@ int python_find_function(const struct python_runtime *runtime, pid_t pid, const 
     memory->remote.deadline_ns = clock_now_ns() + DEADLINE_NS;
 
     uint64_t interpreter = remote_word(&memory->remote, runtime->interpreters);
+    struct cycle cycle = {0};
 
-    for (int i = 0; interpreter && i < MAX_INTERPRETERS; i++) {
+    while (interpreter && !cycle_closes(&cycle, interpreter) && cycle.steps <= MAX_INTERPRETERS) {
         uint64_t modules = python_word(memory, interpreter, memory->objects->interpreter_modules);
         struct dict_scan scan;
 

@@ -1,6 +1,7 @@
 /* Nothing lists greenlets, so this looks for them among the objects that the collector tracks. */
 #include <errno.h>
 
+#include "base/cycle.h"
 #include "python/dict.h"
 #include "python/snapshot.h"
 
@@ -129,17 +130,15 @@ static uint64_t next_node(struct search *search, uint64_t node)
 /* Returns -EAGAIN if the list changed under us, so that it ends elsewhere or runs in a circle. */
 static int scan_list(struct search *search, uint64_t head)
 {
-    uint64_t node, landmark = 0;
+    uint64_t node;
 
     remote_refresh(&search->memory->remote);
     node = next_node(search, head);
-    for (uint64_t steps = 1; node && node != landmark && !is_head(search, node); steps++) {
+    for (struct cycle cycle = {0}; node && !cycle_closes(&cycle, node) && !is_head(search, node);) {
         int result = examine(search, node + GC_HEADER_BYTES);
 
         if (result < 0)
             return result;
-        if ((steps & (steps - 1)) == 0)
-            landmark = node;
         node = next_node(search, node);
     }
     return node == head ? 0 : -EAGAIN;

@@ -60,6 +60,7 @@ static int list_states(struct python_reader *reader, struct python_snapshot *sna
 {
     struct python_memory *memory = &reader->memory;
     const struct layout *layout = memory->walk;
+    auto_with(idmap_release) struct idmap seen = {0};
     uint64_t interpreter;
 
     remote_refresh(&memory->remote);
@@ -70,10 +71,11 @@ static int list_states(struct python_reader *reader, struct python_snapshot *sna
         uint64_t state = python_word(memory, interpreter, layout->interpreter_threads);
 
         for (; state; state = python_word(memory, state, layout->thread_next)) {
-            if (snapshot->state_count == MAX_STATES ||
+            if (snapshot->state_count == MAX_STATES || idmap_find(&seen, state) ||
                 python_word(memory, state, layout->thread_interpreter) != interpreter)
                 return -EAGAIN;
-            if (array_reserve(snapshot->states, snapshot->state_capacity,
+            if (!idmap_insert(&seen, state) ||
+                array_reserve(snapshot->states, snapshot->state_capacity,
                               snapshot->state_count + 1) < 0)
                 return -ENOMEM;
             snapshot->states[snapshot->state_count++] =

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 
 from harness import burn, pause
 
@@ -20,6 +21,7 @@ def new_code(number):
 
 
 def main(pythons):
+    warnings.simplefilter("ignore")  # of forks while a thread is ending
     pause()
     for number in itertools.count():
         thread = threading.Thread(target=new_code, args=[number], name="worker-%d" % number)
