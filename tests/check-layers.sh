@@ -13,7 +13,7 @@ may_use() {
     sampler) echo base include libbpf ;;
     format | ui) echo base profile ;;
     capture) echo base proc python native sampler profile include ;;
-    agent) echo base proc capture format profile ;;
+    agent) echo base capture format profile ;;
     cli) echo base proc python native sampler profile format capture agent ui include ;;
     *) return 1 ;;
     esac

@@ -1,0 +1,44 @@
+/* The inside of a capture, which setup.c builds and capture.c runs. */
+#pragma once
+
+#include "base/pool.h"
+#include "capture/capture.h"
+#include "capture/codes.h"
+#include "capture/namer.h"
+#include "capture/stacks.h"
+#include "capture/tally.h"
+#include "capture/tracker.h"
+#include "capture/waits.h"
+#include "sampler/sampler.h"
+
+struct capture {
+    struct loop *loop;
+    struct sheet sheets[MODE_COUNT];
+    size_t sheet_count;
+    struct sampler *sampler;
+    struct pool *pool;
+    struct tracker tracker;
+    struct namer namer;
+    struct codes codes;
+    struct stacks stacks;
+    struct natives natives;
+    struct tally tally;
+    struct waits waits;
+    struct capture_stats stats;
+    struct capture_hooks hooks;
+
+    bool all;
+    bool wall; /* threads have clocks */
+    enum waits_urgency urgency;
+    int drain_timer;
+    uint64_t start_ns;  /* 0 unless the timers run */
+    uint64_t window_ns; /* when the counts in the profile began */
+    uint64_t end_ns;    /* of the last drain, or when the timers stopped */
+    size_t compacted_bytes;
+    uint64_t drain_ns;
+
+    uint64_t epoch_settled_ns; /* when the epoch before can be forgotten, or 0 once it is */
+};
+
+/* The time of day is read anew for each window, and within one a step of the clock is ignored. */
+void capture_begin_window(struct capture *capture, uint64_t start_ns);
