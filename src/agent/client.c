@@ -208,6 +208,12 @@ static bool configure(struct exchange *exchange, struct curl_slist *headers)
         client->call.curl_easy_setopt(client->easy, CURLOPT_CAPATH, NULL);
     }
 #undef SET
+#if CURL_AT_LEAST_VERSION(7, 87, 0) /* an older library refuses both, and has no such cache */
+    /* Else a replaced file of authorities would be ignored for a day. */
+    client->call.curl_easy_setopt(client->easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+    /* Else giving up on a request would wait for a name server that does not answer. */
+    client->call.curl_easy_setopt(client->easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
     return code == CURLE_OK;
 }
 

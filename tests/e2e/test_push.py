@@ -4,14 +4,15 @@ import base64
 import email.utils
 import gzip
 import json
+import socket
 import time
 from collections import Counter
 
 import pytest
 
 from support import receivers, wire
-from support.agent import Agent, windows
-from support.processes import wait_until
+from support.agent import Agent, network_of, windows
+from support.processes import TIMEOUT_S, wait_until
 from support.receivers import HANG, RESET, Answer, Server, certificate, offline
 
 pytestmark = pytest.mark.pythons("3.12")
@@ -228,6 +229,29 @@ def test_nothing_is_sent_past_a_bad_certificate(busy, trusting):
         agent.wait_for_log(f"{server.url()}: a push failed and will be tried again (its certif")
     assert agent.stop().count("0 pushes sent") == 2
     assert not any(server.requests for server in servers)
+
+
+def test_a_replaced_authority_counts_at_once(busy):
+    trusted, wanted = certificate(busy.folder, "old")[0], certificate(busy.folder, "new")
+    server = Server(busy, tls=wanted)
+    agent = start(busy, "--pyroscope", server.url(), "--ca-file", trusted)
+    agent.wait_for_log("a push failed")
+    trusted.write_bytes(wanted[0].read_bytes())
+    server.wait_for(1)
+
+
+def test_a_silent_name_server_does_not_hold_up_the_end(busy):
+    """The look-up would take 5 tries of 30 s, which is longer than the test waits."""
+    settings = busy.folder / "resolv.conf"
+    settings.write_text("nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
+    assert busy.spawn("mount", "--bind", settings, "/etc/resolv.conf").wait() == 0
+    with network_of(busy.namespace):
+        silent = busy.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    silent.bind(("127.0.0.1", 53))
+    silent.settimeout(TIMEOUT_S)
+    agent = start(busy, "--pyroscope", "http://backend.invalid")
+    assert b"backend" in silent.recv(512)
+    assert "0 pushes sent" in agent.stop()
 
 
 def test_a_secret_that_a_server_repeats_is_not_logged(busy):
