@@ -14,6 +14,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "sampler/kernel_version.h"
 #include "sampler/timers.h"
 
@@ -261,4 +262,17 @@ bool host_has_huge_pages(void)
         return true;
     return file_read_at(AT_FDCWD, "/proc/sys/vm/nr_overcommit_hugepages", 64, &text) == 0 &&
            strtol(buffer_string(&text), NULL, 10) > 0;
+}
+
+void host_warn_of_throttling(uint32_t rate_hz)
+{
+    auto_buffer struct buffer buffer = {0};
+    long limit_hz =
+        strtol(read_line("/proc/sys/kernel/perf_event_max_sample_rate", &buffer), NULL, 10);
+
+    if (limit_hz > 0 && rate_hz > limit_hz)
+        log_warning(
+            "this kernel takes about %ld samples a second at most, so CPU times will be too "
+            "low. Lower --rate, or raise kernel.perf_event_max_sample_rate.",
+            limit_hz);
 }

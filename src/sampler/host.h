@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -32,3 +33,6 @@ int host_require(bool allow_unsafe_kernel, struct error *error);
 
 /* Whether hugetlbfs has pages, or may get some. */
 bool host_has_huge_pages(void);
+
+/* The kernel drops the ticks above a rate that it lowers by itself when interrupts take long. */
+void host_warn_of_throttling(uint32_t rate_hz);

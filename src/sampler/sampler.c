@@ -1,5 +1,6 @@
 /* Reads the rings and the count tables, and writes the tables that steer the BPF program. */
 #include "sampler/sampler.h"
+#include "sampler/host.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -150,6 +151,7 @@ int sampler_start(struct sampler *sampler, struct error *error)
     if (result < 0)
         return error_set(error, result, "cannot start the timers (%s). Run `pyspybpf doctor`.",
                          strerror(-result));
+    host_warn_of_throttling(sampler->config.rate_hz);
     sampler->control->drain_ns = clock_now_ns();
     return 0;
 }

@@ -74,6 +74,13 @@ def test_debians_perf_event_paranoid_3_asks_for_more_than_perfmon(target, public
                           program=as_nobody(public_program, *LEAST_CAPABILITIES, "sys_resource"))
 
 
+def test_a_rate_that_the_kernel_throttles_gets_a_warning(lab, target, setting):
+    setting("/proc/sys/kernel/perf_event_max_sample_rate", 100)
+    for rate, warned in [(101, True), (99, False)]:
+        result = lab.run("record", "-p", target.child.pid, "-r", rate, "-d", 1)
+        assert ("perf_event_max_sample_rate" in result.stderr) == warned, result.stderr
+
+
 def test_root_is_not_held_by_a_low_memlock_limit(target):
     target.assert_recorded(program=(*with_memlock(65536), PROGRAM))
 
