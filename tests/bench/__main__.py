@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from bench import (accuracy, cost, crowd, dumping, fleet, footprint, live, native, peers, saved,
-                   tracing, viewer, waiting)
+                   scale, tracing, viewer, waiting)
 from bench.report import Report
 from support.paths import AUSTIN, PY_SPY
 from support.pythons import MATRIX
@@ -18,7 +18,7 @@ PARTS = {part.__name__: part for part in [
     footprint.lines, footprint.allocations, accuracy.accuracy, accuracy.short, crowd.crowd,
     saved.diff, saved.merge, waiting.wall, waiting.switches,
     native.native, tracing.tracing, dumping.dump, live.top, viewer.page,
-    fleet.agent, fleet.history]}
+    fleet.agent, fleet.history, scale.scale]}
 
 
 def parse_options():

@@ -18,6 +18,9 @@ WALK_RATE_HZ = 999
 WALK_ROUNDS = 3
 MAX_WALK_RATIO = 0.5
 COST_RATE_HZ = 99
+WALKS = [("3.14", "still", WALK_RATE_HZ), ("3.14", "moving", WALK_RATE_HZ),
+         ("3.14", "still", COST_RATE_HZ), ("3.14", "asyncio", WALK_RATE_HZ),
+         ("3.10", "still", WALK_RATE_HZ)]
 # By the number of sleeping threads.
 MAX_COST_RATIOS = {0: 0.1, 200: 0.01}
 PEERS = (peers.PY_SPY_BLOCKING, peers.PY_SPY_NONBLOCKING, peers.AUSTIN_WALL, peers.AUSTIN_CPU,
@@ -93,17 +96,17 @@ def compare_walks(lab, target, facts, rate_hz, seconds, selection=None):
 def walk(report, options):
     """BPF time a sample, beside a walk with two reads a frame"""
     results = {}
-    for kind, rate_hz in [("still", WALK_RATE_HZ), ("moving", WALK_RATE_HZ),
-                          ("still", COST_RATE_HZ)]:
+    for python, kind, rate_hz in WALKS:
         with scratch_lab() as lab:
-            results[kind, rate_hz] = compare_walks(lab, *start_steady(lab, kind=kind), rate_hz,
-                                                   options.seconds)
-    report.table(f"BPF time a sample, {DEPTH} frames, CPython 3.14",
-                 ["Stack", "Rate", "pyspybpf", "Plain walk", "Ratio"],
-                 [[kind, f"{rate_hz} Hz", microseconds(ours), microseconds(plain),
-                   ratio(ours / plain)] for (kind, rate_hz), (ours, plain) in results.items()])
+            results[python, kind, rate_hz] = compare_walks(
+                lab, *start_steady(lab, python, kind=kind), rate_hz, options.seconds)
+    report.table(f"BPF time a sample, {DEPTH} frames",
+                 ["CPython", "Stack", "Rate", "pyspybpf", "Plain walk", "Ratio"],
+                 [[python, kind, f"{rate_hz} Hz", microseconds(ours), microseconds(plain),
+                   ratio(ours / plain)]
+                  for (python, kind, rate_hz), (ours, plain) in results.items()])
     for kind in ["still", "moving"]:
-        ours, plain = results[kind, WALK_RATE_HZ]
+        ours, plain = results["3.14", kind, WALK_RATE_HZ]
         report.at_most(f"Ratio at {WALK_RATE_HZ} Hz, {kind}", ours / plain, MAX_WALK_RATIO, ratio)
 
 

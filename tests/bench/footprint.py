@@ -17,7 +17,7 @@ from support.pythons import MATRIX
 MAX_MEMORY_BYTES = 32 << 20
 MAX_FIRST_SAMPLE_SECONDS = 0.3
 MAX_LINE_RATIO = 3
-GUEST_CPUS = (2, 8)
+GUEST_CPUS = (2, 64)
 
 
 def measure_memory(seconds):
@@ -26,8 +26,9 @@ def measure_memory(seconds):
         recorder = lab.recorder("-p", target.pid, rate_hz=99)
         time.sleep(seconds)
         used = Memory.read(recorder.host_pid)
-        check_walked(recorder.stop().stacks, "pyspybpf")
-    return used
+        recording = recorder.stop()
+        check_walked(recording.stacks, "pyspybpf")
+    return used, recording.stats["startup_ns"] / 1e9
 
 
 def memory_table(report, title, memories):
@@ -38,22 +39,27 @@ def memory_table(report, title, memories):
 
 def memory(report, options):
     """memory for one target, BPF maps included"""
-    used = measure_memory(options.seconds)
+    used, _ = measure_memory(options.seconds)
     memory_table(report, "Memory for one target", {os.cpu_count(): used})
     report.at_most("Memory", used.total, MAX_MEMORY_BYTES, mebibytes)
 
 
 def cpus(report, _):
-    """the growth of memory with each CPU, in QEMU guests"""
+    """the growth of memory and start-up time with the CPUs, in QEMU guests"""
     command = "PYTHONPATH=tests python3 -B -m bench.footprint"
-    memories = {
-        count: Memory(*json.loads(subprocess.check_output(
-            [ROOT / "tests/vm/guest.py", "6.12", command, f"--cpus={count}", f"--build={BUILD}"])))
+    results = {
+        count: json.loads(subprocess.check_output(
+            [ROOT / "tests/vm/guest.py", "6.12", command, f"--cpus={count}", f"--build={BUILD}"]))
         for count in GUEST_CPUS}
+    memories = {count: Memory(*used) for count, (used, _) in results.items()}
     memory_table(report, "Memory for one target, in a guest on Linux 6.12", memories)
     few, many = (memories[count].bpf + memories[count].anonymous for count in GUEST_CPUS)
     growth = (many - few) / (GUEST_CPUS[1] - GUEST_CPUS[0])
     report.note(f"Growth for each CPU: {mebibytes(growth)}")
+    few, many = (results[count][1] for count in GUEST_CPUS)
+    report.note(f"Start-up, emulated: {milliseconds(few)} and {milliseconds(many)}")
+    report.at_most("Start-up on many CPUs, over few", many / few, GUEST_CPUS[1] / GUEST_CPUS[0],
+                   ratio)
 
 
 def first_sample_seconds(lab, *selection):

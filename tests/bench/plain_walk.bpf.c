@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * The baseline: walks a CPython 3.14 stack with two reads a frame, one of the frame and one of its
+ * The baseline: walks a stack with two reads a frame, one of the frame and one of its
  * code. It is told the thread state and neither counts nor sends stacks, so a real profiler that
  * walks this way costs more.
  */
@@ -10,18 +10,8 @@
 
 #include "plain_walk.h"
 
-#define THREAD_CURRENT_FRAME 72
-#define CODE_FIRST_LINE 68
 #define FIRST_SHIM_OWNER 3
-
-struct frame {
-    uint64_t code;
-    uint64_t previous;
-    uint64_t unused[5];
-    uint64_t instruction;
-    uint8_t unused_too[10];
-    uint8_t owner;
-};
+#define MAX_FRAME_BYTES 128
 
 struct bpf_pidns_info {
     uint32_t pid;
@@ -30,6 +20,7 @@ struct bpf_pidns_info {
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 struct plain_state state;
+const volatile struct plain_layout layout = {0};
 
 static __always_inline bool read_user(void *out, uint32_t bytes, uint64_t address)
 {
@@ -45,19 +36,27 @@ int plain_walk(void *context __attribute__((unused)))
     if (bpf_get_ns_current_pid_tgid(state.namespace_device, state.namespace_inode, &task,
                                     sizeof(task)) != 0 ||
         task.tgid != state.pid ||
-        !read_user(&address, sizeof(address), state.thread_state + THREAD_CURRENT_FRAME))
+        !read_user(&address, sizeof(address), state.thread_state + layout.thread_frame))
         return 0;
     for (int i = 0; i < PLAIN_MAX_FRAMES && address; i++) {
-        struct frame frame;
+        uint64_t frame[MAX_FRAME_BYTES / 8];
+        const uint8_t *fields = (const uint8_t *)frame;
         uint32_t first_line;
 
-        if (!read_user(&frame, sizeof(frame), address) || frame.owner >= FIRST_SHIM_OWNER ||
-            !read_user(&first_line, sizeof(first_line), (frame.code & ~3ULL) + CODE_FIRST_LINE))
+        if (!read_user(frame, layout.frame_bytes, address))
             break;
-        id = (id ^ frame.instruction ^ first_line) * 0x100000001b3;
+        address = *(const uint64_t *)(fields + layout.frame_previous);
+        if (layout.frame_owner && fields[layout.frame_owner] >= FIRST_SHIM_OWNER)
+            continue;
+
+        uint64_t code = *(const uint64_t *)(fields + layout.frame_code) & ~3ULL;
+
+        if (!read_user(&first_line, sizeof(first_line), code + layout.code_first_line))
+            break;
+        id = (id ^ *(const uint32_t *)(fields + layout.frame_instruction) ^ first_line) *
+             0x100000001b3;
         first_lines += first_line;
         depth++;
-        address = frame.previous;
     }
     state.depth = depth;
     state.first_lines = first_lines;

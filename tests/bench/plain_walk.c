@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "python/runtime.h"
 #include "timer.h"
 
 static void attach(const struct bpf_program *program, uint64_t rate_hz)
@@ -28,6 +29,29 @@ static void attach(const struct bpf_program *program, uint64_t rate_hz)
     }
 }
 
+static void set_layout(struct bpf_object *object, pid_t pid)
+{
+    struct python_binaries *binaries;
+    struct python_runtime runtime;
+
+    if (python_binaries_new(&binaries) < 0 || python_runtime_find(binaries, pid, &runtime) < 0 ||
+        runtime.verdict != PYTHON_FOUND)
+        errx(1, "process %d is not Python", pid);
+
+    const struct layout *found = python_build_layout(runtime.build);
+    const struct plain_layout layout = {
+        found->thread_frame,      found->frame_bytes,
+        found->frame_code,        found->frame_previous,
+        found->frame_instruction, found->flags & LAYOUT_SHIM_FRAMES ? found->frame_owner : 0,
+        found->code_first_line,
+    };
+
+    if (bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &layout,
+                                   sizeof(layout)) < 0)
+        err(1, "cannot set the layout");
+    python_binaries_free(binaries);
+}
+
 int main(int argc, char **argv)
 {
     struct bpf_object *object;
@@ -39,6 +63,8 @@ int main(int argc, char **argv)
     if (argc != 5)
         errx(2, "usage: plain_walk OBJECT PID THREAD_STATE RATE_HZ");
     object = bpf_object__open_file(argv[1], NULL);
+    if (object)
+        set_layout(object, (pid_t)strtol(argv[2], NULL, 10));
     if (!object || bpf_object__load(object) < 0 || stat("/proc/self/ns/pid", &namespace) < 0)
         err(1, "cannot load %s", argv[1]);
     map = bpf_object__find_map_fd_by_name(object, ".bss");

@@ -5,6 +5,17 @@
 
 #define PLAIN_MAX_FRAMES 128
 
+/* Set before loading, so that they are constants to the kernel. */
+struct plain_layout {
+    uint32_t thread_frame;
+    uint32_t frame_bytes;
+    uint32_t frame_code;
+    uint32_t frame_previous;
+    uint32_t frame_instruction;
+    uint32_t frame_owner; /* 0 if there are no shim frames */
+    uint32_t code_first_line;
+};
+
 struct plain_state {
     /* From the loader. */
     uint64_t namespace_device;

@@ -1,7 +1,8 @@
-"""Spins until it is killed, 50 frames deep: steady.py SLEEPERS still|moving.
+"""Spins until it is killed, 50 frames deep: steady.py SLEEPERS still|moving|asyncio.
 
 The frames are of 50 different functions. As many other threads as SLEEPERS sleep at the same depth.
 Under `still` only the leaf's line changes; under `moving` the 5 frames at the leaf end do too.
+Under `asyncio` it is still, but the frames are coroutines that await each other in a task.
 """
 
 import sys
@@ -54,7 +55,20 @@ def moving():
             branch()
 
 
+def in_task():
+    import asyncio
+
+    scope = {"still": still}
+    layers = DEPTH - len(stack()) - 8  # the event loop's frames, and the two at the leaf end
+    source = "async def layer0():\n    still()\n" + "".join(
+        "async def layer%d():\n    await layer%d()\n" % (n + 1, n) for n in range(layers))
+    exec(compile(source, "/srv/app/layer.py", "exec"), scope)
+    asyncio.run(scope["layer%d" % layers]())
+
+
 def main(sleepers, kind):
+    if kind == "asyncio":
+        in_task()
     asleep = chain("wait", DEPTH - 5, threading.Event().wait)
     for _ in range(int(sleepers)):
         threading.Thread(target=asleep, daemon=True).start()
