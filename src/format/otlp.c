@@ -275,7 +275,8 @@ static int prepare(struct otlp *otlp, const struct profile *profile, bool with_t
     choose_values(otlp, profile);
     otlp->start_ns = header->start_unix_ns;
     otlp->end_ns = header->start_unix_ns + header->duration_ns;
-    for (struct slice_tick *tick = slice->ticks; tick != slice->ticks + slice->tick_count; tick++) {
+    for (size_t i = 0; i < slice->tick_count; i++) {
+        struct slice_tick *tick = &slice->ticks[i];
         if (!with_times)
             tick->unix_ns = 0;
         /* A sample that waited for its names can be older than its window. */

@@ -60,7 +60,8 @@ def test_arguments_are_those_at_the_call(lab, python):
         f"pay(amount=-3, card='4242\\x1b[2J', items=[1.5, ('a', None), {{'sku': {10 ** 30}}}], "
         "rest=(True, b'\\x00'), options={'note': <Cart>})\n")
     assert second[2] == (f"pay(amount={2 ** 70}, card='{'é€' * 60}'..., "
-                         f"items={str(list(range(1000, 1016)))[:-1]}, ...], rest=(), options={{}})\n")
+                         f"items={str(list(range(1000, 1016)))[:-1]}, ...], "
+                         f"rest=(), options={{}})\n")
 
     child.turn()
     recording = tracer.stop()

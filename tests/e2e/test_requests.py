@@ -1,4 +1,4 @@
-"""trace --request-header: one profile for each request with the secret, and nothing of the others."""
+"""trace --request-header: one profile for each request with the secret, and none of others."""
 
 import gzip
 import subprocess

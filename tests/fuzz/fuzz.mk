@@ -19,7 +19,7 @@ fuzz-run: $(FUZZERS:%=fuzz-run-%)
 $(FUZZERS:%=fuzz-run-%): fuzz-run-%: $(BUILD)/tests/fuzz/%
 	@mkdir -p $<.found
 	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -max_len=16384 -artifact_prefix=$<- \
-		$<.found tests/fuzz/corpus/$* 2>$<.log || { tail -n 60 $<.log; exit 1; }
+		$<.found tests/fuzz/corpus/$* 2>$<.log || { grep -av "^#[0-9]" $<.log | tail -n 60; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"
 
 test-corpus: $(FUZZ_PROGRAMS)

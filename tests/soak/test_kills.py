@@ -57,7 +57,7 @@ def test_a_hundred_kills(host):
 
     print(f"\n{KILLS} kills: {seen} BPF objects went, and {len(windows(data))} windows stayed")
     assert seen > KILLS and len(windows(data)) > KILLS / 4
-    result = profiler.run("report", data)
+    result = profiler.run("report", data, "--mode", "cpu")
     assert result.returncode == 0 and "witness.py" in result.stdout and not result.stderr
     for witness in witnesses:
         report = witness.turn()

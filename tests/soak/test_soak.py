@@ -56,8 +56,8 @@ def test_the_agent_stays_flat_and_counts_every_tick(host):
     agents = {kind: start_agent(host, node, kind) for kind in KINDS}
     host.start(need_python("3.12"), "churn.py", *map(need_python, ["3.8", "3.14"]), python).resume()
     held = {kind: [] for kind in KINDS}
-    start = time.monotonic()
-    for step in itertools.takewhile(lambda _: time.monotonic() < start + SECONDS, itertools.count()):
+    end = time.monotonic() + SECONDS
+    for step in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
         with node.start(f"job-{step}", python, "spin.py", 0.05) as job:
             job.turn()
             job.popen.stdin.close()

@@ -1,6 +1,6 @@
 """A client on loopback: caller.py PORT LOADERS.
 
-That many threads fetch /browse without end. Each line of JSON on standard input is sent as a request,
+That many threads fetch /browse for ever. Each line of JSON on standard input is sent as a request,
 on a connection that stays open until the next, and the answer's status and headers are reported.
 """
 
