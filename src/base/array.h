@@ -1,4 +1,4 @@
-/* Growth for arrays kept as a pointer and a capacity. */
+/* Growth for arrays kept as a pointer and a capacity, and the search in sorted ones. */
 #pragma once
 
 #include <stddef.h>
@@ -10,3 +10,17 @@
          : array_grow(&(items), &(capacity), (needed), sizeof(__typeof__(*(items)))))
 
 int array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_bytes);
+
+/* The index of the first element whose `key`, such as `.end`, is above `value`; else `count`. */
+#define array_first_above(items, count, key, value)                                                \
+    ({                                                                                             \
+        size_t low_ = 0, high_ = (count);                                                          \
+        while (low_ < high_) {                                                                     \
+            size_t middle_ = low_ + (high_ - low_) / 2;                                            \
+            if ((items)[middle_] key <= (value))                                                   \
+                low_ = middle_ + 1;                                                                \
+            else                                                                                   \
+                high_ = middle_;                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })

@@ -97,16 +97,8 @@ int kernel_symbols_read(struct kernel_symbols *symbols)
 
 const char *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address)
 {
-    size_t low = 0, high = symbols->count;
+    size_t low = array_first_above(symbols->items, symbols->count, .address, address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (symbols->items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     if (low == 0 || address - symbols->items[low - 1].address >= MAX_FUNCTION_BYTES)
         return NULL;
     return symbols->names.data + symbols->items[low - 1].name;

@@ -96,17 +96,7 @@ int libraries_new(struct libraries **out, struct error *error)
 /* The first that ends after the address. */
 static size_t search(const struct stretches *stretches, uint64_t address)
 {
-    size_t low = 0, high = stretches->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (stretches->items[middle]->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return array_first_above(stretches->items, stretches->count, ->end, address);
 }
 
 /* What a look-up has got so far. */

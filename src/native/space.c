@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "proc/files.h"
@@ -28,16 +29,8 @@ void native_space_release(struct native_space *space)
 
 struct region *native_space_find(const struct native_space *space, uint64_t address)
 {
-    size_t low = 0, high = space->count;
+    size_t low = array_first_above(space->regions, space->count, .mapping.end, address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (address >= space->regions[middle].mapping.end)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     return low < space->count && address >= space->regions[low].mapping.start ? &space->regions[low]
                                                                               : NULL;
 }

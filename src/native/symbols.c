@@ -121,17 +121,7 @@ uint64_t symbols_sort(struct symbols *symbols)
 
 struct symbol_match symbols_find(const struct symbols *symbols, uint64_t address)
 {
-    size_t low = 0, high = symbols->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (symbols->items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-
+    size_t low = array_first_above(symbols->items, symbols->count, .address, address);
     uint64_t next = low < symbols->count ? symbols->items[low].address : UINT64_MAX;
     const struct symbol *symbol = low > 0 ? &symbols->items[low - 1] : NULL;
 

@@ -85,18 +85,10 @@ int maps_read(pid_t pid, struct maps *maps)
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-    size_t low = 0, high = maps->count;
+    size_t at = array_first_above(maps->mappings, maps->count, .end, address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (address < maps->mappings[middle].start)
-            high = middle;
-        else if (address >= maps->mappings[middle].end)
-            low = middle + 1;
-        else
-            return &maps->mappings[middle];
-    }
+    if (at < maps->count && address >= maps->mappings[at].start)
+        return &maps->mappings[at];
     return NULL;
 }
 

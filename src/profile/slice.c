@@ -268,17 +268,7 @@ int64_t slice_value(const struct slice *slice, const struct slice_tick *tick, si
 
 size_t slice_seek(const struct slice_thread *thread, uint64_t unix_ns)
 {
-    size_t low = 0, high = thread->tick_count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (thread->ticks[middle].end_ns > unix_ns)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return array_first_above(thread->ticks, thread->tick_count, .end_ns, unix_ns);
 }
 
 void slice_index_release(struct slice_index *index)
