@@ -22,6 +22,9 @@ _Static_assert(sizeof(struct profile_frame) == 8, "padding in a key");
 _Static_assert(sizeof(struct profile_stack) == 8, "padding in a key");
 _Static_assert(sizeof(struct profile_sample) == 8, "padding in a key");
 
+/* Without the address, which differs among the pieces that a compiler makes of one function. */
+#define FUNCTION_KEY_BYTES offsetof(struct profile_function, address)
+
 int profile_new(size_t limit_bytes, struct profile **out)
 {
     static const struct profile_stack empty_stack = {UINT32_MAX, UINT32_MAX};
@@ -36,7 +39,9 @@ int profile_new(size_t limit_bytes, struct profile **out)
         .limit_bytes = limit_bytes,
         .budget_bytes = limit_bytes,
         .strings = {.extra_bytes = 1, .budget = budget},
-        .functions = {.key_bytes = sizeof(struct profile_function), .budget = budget},
+        .functions = {.key_bytes = FUNCTION_KEY_BYTES,
+                      .extra_bytes = sizeof(uint32_t),
+                      .budget = budget},
         .frames = {.key_bytes = sizeof(struct profile_frame), .budget = budget},
         .stacks = {.key_bytes = sizeof(struct profile_stack), .budget = budget},
         .label_sets = {.budget = budget},
@@ -147,7 +152,12 @@ int profile_intern_string(struct profile *profile, const char *text, size_t size
 
 int profile_intern_function(struct profile *profile, const struct profile_function *function)
 {
-    return intern_add(&profile->functions, function, sizeof(*function));
+    int id = intern_add(&profile->functions, function, FUNCTION_KEY_BYTES);
+    struct profile_function *kept = id < 0 ? NULL : intern_get(&profile->functions, (uint32_t)id);
+
+    if (kept && !kept->address)
+        kept->address = function->address;
+    return id;
 }
 
 int profile_intern_frame(struct profile *profile, uint32_t function, int32_t line)

@@ -36,7 +36,7 @@ struct profile_function {
     uint32_t path;       /* /srv/shop/cart.py */
     uint32_t short_path; /* shop/cart.py */
     int32_t first_line;
-    uint32_t build_id; /* of a native function's file, in which it starts at `address` */
+    uint32_t build_id; /* of a native function's file, in which a piece of it starts at `address` */
     uint32_t address;
 };
 

@@ -126,6 +126,14 @@ def test_modes_lie_side_by_side(host, data, spinner):
     assert "It has cpu, wall" in profiler.run("report", data, "--mode", "gil").stderr
 
 
+def test_native_and_kernel_frames_are_kept(host, data, spinner):
+    agent = Agent(host, *FAST, "--data-dir", data, "--native", "--kernel")
+    spinner.turn()
+    agent.stop()
+    files = {frame.file for stack in folded(data) for frame in stack}
+    assert {"libc.so.6", "[kernel]"} <= files
+
+
 def test_sigkill_loses_only_the_open_window_and_frees_the_lock(host, data, spinner):
     first = Agent(host, *FAST, "--data-dir", data)
     spinner.turn()

@@ -146,6 +146,11 @@ def test_an_empty_host_says_why(terminal):
     terminal.launch("--all").expect("Nothing to show: no Python process was found")
 
 
+def test_native_frames(host, python, terminal):
+    host.start(python, "spin.py", 3600).resume()
+    terminal.launch("--all", "--native").expect(r"clock_gettime libc\.so")
+
+
 def test_no_colour_no_utf8_and_an_unknown_terminal(host, python, terminal):
     host.start(python, "cashier.py", "合計", "<string>")
     terminal.launch("--all", prefix="NO_COLOR=1 LC_ALL=C TERM=unheard-of")

@@ -34,6 +34,17 @@ TEST(strings_are_stored_as_utf8_without_nul)
     assert_int_equal(profile_intern_string(profile, NULL, 0), 0);
 }
 
+TEST(the_pieces_of_a_native_function_are_one)
+{
+    auto_profile struct profile *profile = sketch_new(PROFILE_UNLIMITED);
+    struct profile_function function = {.kind = PROFILE_NATIVE, .address = 64};
+    int id = profile_intern_function(profile, &function);
+
+    function.address = 32;
+    assert_int_equal(profile_intern_function(profile, &function), id);
+    assert_int_equal(profile_get_function(profile, (uint32_t)id)->address, 64);
+}
+
 TEST(labels_are_a_set)
 {
     auto_profile struct profile *profile = sketch_new(PROFILE_UNLIMITED);
@@ -85,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_strings_share_an_id_as_the_table_grows),
         cmocka_unit_test(strings_are_stored_as_utf8_without_nul),
+        cmocka_unit_test(the_pieces_of_a_native_function_are_one),
         cmocka_unit_test(labels_are_a_set),
         cmocka_unit_test(a_full_profile_refuses_new_stacks_and_counts_reserved_ones),
         cmocka_unit_test(sums_stop_at_the_end_of_the_range),
