@@ -12,6 +12,7 @@
 int array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_bytes);
 
 /* The index of the first element whose `key`, such as `.end`, is above `value`; else `count`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define array_first_above(items, count, key, value)                                                \
     ({                                                                                             \
         size_t low_ = 0, high_ = (count);                                                          \
@@ -24,3 +25,4 @@ int array_grow(void *items_address, size_t *capacity, size_t needed, size_t item
         }                                                                                          \
         low_;                                                                                      \
     })
+/* NOLINTEND(bugprone-macro-parentheses) */
