@@ -104,8 +104,7 @@ static void run_stage(struct pool_job *job)
     process->cost_ns = pace_cpu_ns() - start_ns;
 }
 
-/* A property's getter and setter, or a function in two interpreters, have one name and count as
- * one. */
+/* A property's getter and setter, or a function in two interpreters, count as one. */
 static int choose(struct calls *calls, const struct python_finds *finds)
 {
     auto_buffer struct buffer names = {0};
@@ -410,8 +409,8 @@ void calls_free(struct calls *calls)
     capture_set_hooks(calls->capture, (struct capture_hooks){0});
     loop_timer_remove(calls->loop, calls->timer);
     calls->stopped = calls->printer.stopped = true;
-    if (!pool_free(
-            calls->pool)) { /* a stuck job still has its process, and through that the rest */
+    /* A stuck job still has its process, and through that the rest. */
+    if (!pool_free(calls->pool)) {
         close_all(calls);
         return;
     }

@@ -184,8 +184,8 @@ static void drop_windows(struct requests *requests, uint64_t before_ns)
 static void settle(struct requests *requests, bool all)
 {
     uint64_t now_ns = clock_now_ns(), oldest_ns = end_overdue(requests, all);
-    size_t ready =
-        requests->ended_count; /* the drain may add more, whose last counts it may lack */
+    /* The drain may add more, whose last counts it may lack. */
+    size_t ready = requests->ended_count;
     struct sampler_stats stats;
     struct error error;
 
