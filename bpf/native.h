@@ -6,6 +6,7 @@
 #pragma once
 
 #include "maps.h"
+#include "sample.h"
 #include "task.h"
 
 /* On x86-64 a function that has popped its registers may still describe them as lying there. */
@@ -88,12 +89,24 @@ static __always_inline uint64_t fill_kernel(const struct walk *walk, struct nati
     return was_sent(record->header.id) ? 0 : offsetof(struct native_record, code_pages);
 }
 
+/* Each id of its own takes an entry. The table's last quarter is kept for Python's stacks. */
+static __always_inline bool has_room_to_count(uint32_t number)
+{
+    const struct count_table *table = current_table(number);
+
+    return table && table->totals.used < COUNT_TABLE_ENTRIES / 4 * 3;
+}
+
 WALK_GLOBAL int send_native(uint32_t number, uint32_t once)
 {
     struct walk *walk = walk_at(number);
 
     if (!walk)
         return 0;
+    if (!has_room_to_count(number)) {
+        walk->flags |= SAMPLE_NATIVE_LOST;
+        return 0;
+    }
 
     struct native_scratch *scratch = native_scratch_at(number);
 

@@ -57,6 +57,7 @@ static void sample_free(struct natives *natives, struct sample *sample)
 /* Makes its stack, and frees it unless a job has it. The caller removes it from the map. */
 static bool settle(struct natives *natives, struct sample *sample, bool impatient)
 {
+    static const struct native_stack not_unwound;
     const struct native_record *record = record_of(sample);
     const struct tracked *process = tracker_find(natives->tracker, record->header.process);
     struct mixed_stack mixed = {
@@ -70,7 +71,7 @@ static bool settle(struct natives *natives, struct sample *sample, bool impatien
         !stacks_resolve(natives->stacks, record->python_stack, impatient, &mixed.python))
         return false;
     if (natives->options.native)
-        mixed.native = sample->unwinding ? &(const struct native_stack){0} : &sample->native;
+        mixed.native = sample->unwinding ? &not_unwound : &sample->native;
     stacks_keep(natives->stacks, &record->header, mixed_stack_build(natives->stacks, &mixed));
     sample->abandoned = true;
     if (!sample->unwinding)

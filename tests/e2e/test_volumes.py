@@ -33,10 +33,20 @@ def test_known_growth(lab, python):
         pytest.skip("all but huge pages passed, of which the kernel gave none")
 
 
+def test_native_frames_give_way_when_the_profiler_falls_behind(lab, python):
+    child = lab.start(python, "volumes.py", "transfers", lab.folder)
+    recorder = lab.recorder("-p", child.pid, "--mode", "io", "--native")
+    with recorder.stopped():
+        truth = child.turn()
+    recording = recorder.stop()
+    assert recording.stats["losses"]["ring_full"] > 0
+    assert_moved(recording.stacks, truth)
+
+
 def test_bytes_go_to_every_format_that_can_hold_them(lab, python):
     recording, _ = record(lab, python, "transfers", "io", "--native")
     total = recording.stacks.total()
-    assert recording.stacks.through("[network sent]").through("sendfile")
+    assert recording.stacks.through("[file written]").through("write")
     assert "\nio/bytes" in pprof.raw(recording.pprof_path)
 
     def report(*flags):
