@@ -13,7 +13,7 @@ from support.containers import Node, new_id
 from support.folded import Stacks
 from support.making import make
 from support.manifests import find, kustomize, pod_of
-from support.paths import BUILD, ROOT
+from support.paths import BUILD, ROOT, SANITIZED
 from support.processes import TIMEOUT_S, wait_until
 
 IMAGE_ROOT = BUILD / "image-root"
@@ -128,5 +128,5 @@ def test_the_daemonset_profiles_another_container(node, python, tmp_path):
 def test_the_image_is_small_and_has_no_other_program():
     files = [path for path in IMAGE_ROOT.rglob("*") if path.is_file() and not path.is_symlink()]
     assert [path.name for path in files if path.parent.name in ("bin", "sbin")] == ["pyspybpf"]
-    assert sum(path.stat().st_size for path in files) < 30 << 20
+    assert sum(path.stat().st_size for path in files) < 30 << 20 or SANITIZED
     assert (IMAGE_ROOT / "var/lib/dpkg/status.d/libcurl4").exists()

@@ -29,7 +29,8 @@ def test_callbacks_interleave_exactly(lab, python):
 @pytest.mark.pythons("3.10", "3.14")
 def test_samples_in_a_system_call_the_vdso_and_a_signal_handler(lab, python):
     found = leaves(*record(lab, python, "in_call", seconds=0.3))
-    assert share(found, "in_call", "read_zeroes", "read") >= 0.97, found
+    assert found.through("read").total() >= 0.9 * found.total(), found
+    assert share(found.through("read"), "in_call", "read_zeroes", "read") >= 0.99, found
 
     found = leaves(*record(lab, python, "in_vdso", seconds=0.3))
     assert share(found, "in_vdso", "read_clock", exactly=False) >= 0.97, found

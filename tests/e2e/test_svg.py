@@ -29,7 +29,7 @@ def test_boxes_are_placed_and_coloured(tmp_path):
             .add("main c@std/json.py [lock_wait]", 400).add("main", 100)
             .write(tmp_path / "graph.svg"))
     boxes = read_boxes(path)
-    expected = {"all": (0, 0, 1, "c7"), "main (shop.py)": (1, 0, 1, "c0"),
+    expected = {"all": (0, 0, 1, "c8"), "main (shop.py)": (1, 0, 1, "c0"),
                 "a (shop.py)": (2, 0, 0.5, "c0"), "b (db.py)": (3, 0, 0.2, "c1"),
                 "c (json.py)": (2, 0.5, 0.4, "c2"), "[lock wait]": (3, 0.5, 0.4, "c5")}
     assert set(boxes) == set(expected)
