@@ -8,6 +8,8 @@
 #include "native.h"
 #include "sample.h"
 
+#define CROWDING_LEAD 64
+
 /* The running thread's process, unless it is known not to be Python. */
 static __always_inline struct target *current_target(void)
 {
@@ -75,4 +77,27 @@ static __always_inline void walk_event(uint32_t number, struct walk *walk, struc
     if (!(target->flags & TARGET_ANNOUNCED))
         request_look(target);
     sample_thread(number, walk, target, current_tid());
+}
+
+/* Whether the process has made most of the table's entries, and the table or the ring is filling.
+ */
+WALK_GLOBAL int is_crowding(uint32_t number, uint64_t process)
+{
+    const struct count_table *table = current_table(number);
+
+    if (!table || table->totals.leader != process || table->totals.lead < CROWDING_LEAD)
+        return false;
+    return table_is_past(table, PROCESS_EIGHTHS) || ring_is_past(PROCESS_EIGHTHS);
+}
+
+/* For events that any process of the host can cause as fast as it likes. */
+static __always_inline void walk_unless_crowding(void *context, uint32_t number, struct walk *walk,
+                                                 struct target *target, bool once)
+{
+    if (is_crowding(number, target->id)) {
+        leave_unwalked(walk, target, current_tid(), LOSS_TABLE_FULL);
+        return;
+    }
+    walk_event(number, walk, target);
+    add_native_frames(context, number, walk, once);
 }

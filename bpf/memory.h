@@ -52,8 +52,7 @@ static __always_inline void count_growth(void *context, uint32_t number, struct 
     walk->transfer.in = kind == PAGES_FILE     ? ACTIVITY_MAPPED_FILE
                         : kind == PAGES_SHARED ? ACTIVITY_SHARED_MEMORY
                                                : ACTIVITY_PRIVATE_MEMORY;
-    walk_event(number, walk, target);
-    add_native_frames(context, number, walk, true);
+    walk_unless_crowding(context, number, walk, target, true);
     count_event(number, walk->transfer.in, walk->transfer.bytes);
     leave_lane(number);
 }

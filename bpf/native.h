@@ -89,21 +89,13 @@ static __always_inline uint64_t fill_kernel(const struct walk *walk, struct nati
     return was_sent(record->header.id) ? 0 : offsetof(struct native_record, code_pages);
 }
 
-/* Each id of its own takes an entry. The table's last quarter is kept for Python's stacks. */
-static __always_inline bool has_room_to_count(uint32_t number)
-{
-    const struct count_table *table = current_table(number);
-
-    return table && table->totals.used < COUNT_TABLE_ENTRIES / 4 * 3;
-}
-
 WALK_GLOBAL int send_native(uint32_t number, uint32_t once)
 {
     struct walk *walk = walk_at(number);
 
     if (!walk)
         return 0;
-    if (!has_room_to_count(number)) {
+    if (table_is_past(current_table(number), NATIVE_EIGHTHS)) {
         walk->flags |= SAMPLE_NATIVE_LOST;
         return 0;
     }
@@ -122,8 +114,7 @@ WALK_GLOBAL int send_native(uint32_t number, uint32_t once)
     uint64_t bytes =
         settings.native ? fill_native(number, walk, scratch) : fill_kernel(walk, record);
 
-    /* The last quarter of the ring is kept for Python's stacks and code. */
-    if (bytes && (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > 3ULL * settings.wake_bytes ||
+    if (bytes && (ring_is_past(NATIVE_EIGHTHS) ||
                   !send_record(record, at_most(bytes, sizeof(*record)),
                                settings.native && is_urgent(scratch, walk->target.id)))) {
         walk->flags |= SAMPLE_NATIVE_LOST;

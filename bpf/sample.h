@@ -20,12 +20,34 @@ static __always_inline struct count_table *current_table(uint32_t number)
     return bpf_map_lookup_elem(&count_tables, &index);
 }
 
+/* How much of a table, and of the ring, native frames may fill, and then one process's events. */
+#define NATIVE_EIGHTHS 6
+#define PROCESS_EIGHTHS 7
+
+static __always_inline bool table_is_past(const struct count_table *table, uint64_t eighths)
+{
+    return !table || table->totals.used >= COUNT_TABLE_ENTRIES / 8 * eighths;
+}
+
+static __always_inline bool ring_is_past(uint64_t eighths)
+{
+    return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
+           bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 8 * eighths;
+}
+
 static __always_inline void add_weights(struct weights *sum, const struct weights *weights)
 {
     sum->cpu += weights->cpu;
     sum->wall += weights->wall;
     sum->blame += weights->blame;
     sum->amount += weights->amount;
+}
+
+static __always_inline void vote(struct count_totals *totals, uint64_t process)
+{
+    if (totals->lead == 0)
+        totals->leader = process;
+    totals->lead += totals->leader == process ? 1 : -1;
 }
 
 static __always_inline void count_sample(struct count_table *table, const struct count *sample,
@@ -46,6 +68,8 @@ static __always_inline void count_sample(struct count_table *table, const struct
         table->entries[used] = *sample;
         table->index[slot] = used;
         table->totals.used = used + 1;
+        if (is_event)
+            vote(&table->totals, sample->process);
         /* Ticks come at a known rate, but waits and events come when they will. */
         if ((settings.wall || is_event) && used == COUNT_TABLE_ENTRIES / 4)
             send_event(&(struct event){.type = EVENT_FILLING}, true);
@@ -109,14 +133,21 @@ static __always_inline void conclude_walk(uint32_t number, struct walk *walk, st
         announce_thread(number);
 }
 
+static __always_inline void leave_unwalked(struct walk *walk, const struct target *target,
+                                           uint32_t tid, enum loss loss)
+{
+    walk->target = *target;
+    walk->tid = tid;
+    walk->stack_id = loss;
+    walk->thread_id = walk->leaf_state = walk->flags = 0;
+}
+
 /* Leaves the running thread's stack in the walk, or the reason why there is none. */
 static __always_inline void sample_thread(uint32_t number, struct walk *walk, struct target *target,
                                           uint32_t tid)
 {
-    walk->target = *target;
-    walk->tid = tid;
-    walk->stack_id = target->state == TARGET_UNSUPPORTED ? LOSS_UNSUPPORTED : LOSS_NOT_ATTACHED;
-    walk->thread_id = walk->leaf_state = walk->flags = 0;
+    leave_unwalked(walk, target, tid,
+                   target->state == TARGET_UNSUPPORTED ? LOSS_UNSUPPORTED : LOSS_NOT_ATTACHED);
     if (target->state != TARGET_PYTHON || !prepare_walk(walk, target))
         return;
     walk_stack(number, walk);

@@ -90,8 +90,8 @@ static __always_inline void handle_transfer(void *context, const struct pt_regs 
     if (!walk || !enter_lane(number))
         return;
     if (describe_transfer(number, (uint64_t)registers, result)) {
-        walk_event(number, walk, target);
-        add_native_frames(context, number, walk, !walk->transfer.in || !walk->transfer.out);
+        walk_unless_crowding(context, number, walk, target,
+                             !walk->transfer.in || !walk->transfer.out);
         if (walk->transfer.in)
             count_event(number, walk->transfer.in, walk->transfer.bytes);
         if (walk->transfer.out)

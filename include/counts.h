@@ -65,12 +65,15 @@ struct count_totals {
     uint64_t waits_walked;
     uint64_t bpf_ns;
     uint64_t first_stack_ns;
+    /* A majority vote: `leader` has at least `lead` more entries than all other processes. */
+    uint64_t leader;
+    uint64_t lead;
 };
 
 struct count_table {
     struct count_totals totals; /* zeroing them empties the table */
     uint64_t turn;              /* in a lane's first table: odd while its program runs */
-    uint8_t padding[56];
+    uint8_t padding[40];
     /* Leads from a hash to a likely entry. A stale slot only makes a second entry for one key. */
     uint16_t index[COUNT_INDEX_SLOTS];
     struct count entries[COUNT_TABLE_ENTRIES];

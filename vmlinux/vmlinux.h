@@ -31,7 +31,8 @@ enum {
     BPF_RB_FORCE_WAKEUP = 2
 };
 enum {
-    BPF_RB_AVAIL_DATA = 0
+    BPF_RB_AVAIL_DATA = 0,
+    BPF_RB_RING_SIZE = 1
 };
 
 struct bpf_raw_tracepoint_args {

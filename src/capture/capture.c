@@ -58,6 +58,10 @@ void capture_drain(struct capture *capture)
 {
     capture->drain_ns = clock_now_ns();
     update_span(capture);
+    /* First, since the next table may ask for an early drain while this one is read. */
+    if (capture->start_ns)
+        loop_timer_set(capture->loop, capture->drain_timer,
+                       capture->drain_ns + sampler_drain_interval_ns(capture->sampler));
     sampler_drain(capture->sampler, capture->drain_ns);
     if (capture->waits.start_ns)
         waits_count(&capture->waits, capture->end_ns, capture->urgency);
@@ -65,9 +69,6 @@ void capture_drain(struct capture *capture)
     natives_sweep(&capture->natives, capture->drain_ns);
     tracker_sweep(&capture->tracker, capture->drain_ns);
     bound_caches(capture);
-    if (capture->start_ns)
-        loop_timer_set(capture->loop, capture->drain_timer,
-                       capture->drain_ns + sampler_drain_interval_ns(capture->sampler));
 }
 
 int capture_follow_child(struct capture *capture, pid_t pid, struct error *error)

@@ -85,8 +85,9 @@ def test_a_million_code_objects_leave_room_for_others(host, python):
     culprit = host.start(python, "misbehaving.py", "flood", 1000000)
     neighbour = host.start(python, "volumes.py", "transfers", host.folder)
     recorder = host.recorder("--all", "--mode", "io")
-    culprit.turn()
+    culprit.resume()
     truth = neighbour.turn()
+    culprit.receive()
     recording = recorder.stop()
     assert_moved(recording.stacks, truth)
     assert recording.stats["losses"]["profile_full"] > 0, recording.stats

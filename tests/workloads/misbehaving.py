@@ -9,6 +9,7 @@ import os
 import random
 import sys
 import threading
+import time
 
 from harness import burn, pause
 
@@ -35,9 +36,13 @@ def frame_address(frame):
 
 
 def cyclic_frames():
-    own, caller = frame_address(sys._getframe()), frame_address(sys._getframe(1))
-    redirect(own, caller, own)
-    toil()
+    """The damaged frame is called from Python, so that no other way leads to its caller."""
+    def damaged():
+        own, caller = frame_address(sys._getframe()), frame_address(sys._getframe(1))
+        redirect(own, caller, own)
+        toil()
+
+    damaged()
 
 
 def cyclic_threads():
@@ -95,15 +100,20 @@ def storm():
 
 
 def flood(count):
-    """Each call writes a byte from code of its own, under a long name."""
+    """Each call writes a byte from code of its own, under a long name.
+
+    The first half overruns the profiler. The second lets it keep up, and so fills the profile.
+    """
     def write(file):
         os.write(file, b".")
 
-    file = os.memfd_create("flood")
+    file = os.open(os.devnull, os.O_WRONLY)
     for number in range(int(count)):
         name = str(number).ljust(400, "x")
         write.__code__ = write.__code__.replace(co_name=name, co_qualname=name)
         write(file)
+        if number > int(count) // 2 and number % 250 == 0:
+            time.sleep(0.005)
     pause()
 
 
