@@ -1,5 +1,5 @@
 /* The `trace` command: checks its options, and counts the calls of one function. */
-#include "cli/trace.h"
+#include "cli/trace_requests.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -117,7 +117,7 @@ static bool has_detached(const struct recording *recording)
     return calls_state(((const struct counting *)recording)->calls) != CALLS_COUNTING;
 }
 
-int trace_calls_run(const struct options *options)
+static int trace_calls_run(const struct options *options)
 {
     auto_with(counting_release) struct counting counting = {.recording = RECORDING_OF(options)};
     struct recording *recording = &counting.recording;

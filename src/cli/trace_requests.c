@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "capture/requests.h"
 #include "cli/recording.h"
-#include "cli/trace.h"
+#include "cli/trace_requests.h"
 #include "profile/reader.h"
 
 /* So that whoever has the secret cannot fill the disk. */

@@ -6,9 +6,6 @@
 #include "format/pieces.h"
 #include "profile/profile.h"
 
-/* What the specification suggests that a receiver accepts, before compression. */
-#define OTLP_MAX_REQUEST_BYTES (64 << 20)
-
 /*
  * Each piece is a whole request with its own dictionary; an empty profile gives none. Without
  * `with_times` each sample is one total, which Pyroscope needs for all but CPU profiles.

@@ -29,7 +29,7 @@ static int remember(struct idmap *map, uint64_t key, int id)
     return id;
 }
 
-int profile_copy_string(struct profile_copy *copy, uint32_t string)
+static int copy_string(struct profile_copy *copy, uint32_t string)
 {
     const char *text = profile_get_string(copy->from, string);
 
@@ -38,8 +38,8 @@ int profile_copy_string(struct profile_copy *copy, uint32_t string)
 
 static int translate_pair(struct profile_copy *copy, uint32_t *first, uint32_t *second)
 {
-    int first_id = profile_copy_string(copy, *first);
-    int second_id = first_id < 0 ? first_id : profile_copy_string(copy, *second);
+    int first_id = copy_string(copy, *first);
+    int second_id = first_id < 0 ? first_id : copy_string(copy, *second);
 
     if (second_id < 0)
         return second_id;
@@ -103,7 +103,7 @@ int profile_copy_frame(struct profile_copy *copy, uint32_t id)
     result = translate_pair(copy, &function.name, &function.module);
     if (result >= 0)
         result = translate_pair(copy, &function.path, &function.short_path);
-    if (result >= 0 && (result = profile_copy_string(copy, function.build_id)) >= 0)
+    if (result >= 0 && (result = copy_string(copy, function.build_id)) >= 0)
         function.build_id = (uint32_t)result;
     if (result >= 0)
         result = profile_intern_function(copy->to, &function);

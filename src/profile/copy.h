@@ -36,7 +36,6 @@ void profile_copy_release(struct profile_copy *copy);
 int profile_copy_header(struct profile_copy *copy);
 
 /* Each takes an id of `from` and returns one of `to`, or fails as interning does. */
-int profile_copy_string(struct profile_copy *copy, uint32_t string);
 int profile_copy_labels(struct profile_copy *copy, uint32_t labels);
 int profile_copy_frame(struct profile_copy *copy, uint32_t id);
 /* Leaves out group frames, and puts the others on top of `root`, a stack of `to`. */
