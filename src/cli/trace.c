@@ -1,6 +1,4 @@
 /* The `trace` command: checks its options, and counts the calls of one function. */
-#include "cli/trace_requests.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -10,6 +8,7 @@
 #include "capture/calls.h"
 #include "cli/checks.h"
 #include "cli/recording.h"
+#include "cli/trace_requests.h"
 
 #define DEFAULT_MAX_OVERHEAD_PERCENT 5
 #define REQUEST_RATE_HZ 999
