@@ -7,6 +7,8 @@ import select
 import signal
 import subprocess
 import time
+import uuid
+from pathlib import Path
 
 TIMEOUT_S = int(os.environ.get("PYSPYBPF_TIMEOUT_S", 120))
 
@@ -43,9 +45,10 @@ class Child:
         self.namespace = namespace
         prefix = namespace.prefix(cwd) if namespace else []
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
+        self.mark = uuid.uuid4().hex
         self.popen = subprocess.Popen(
-            arguments([*prefix, *argv]), env=environment(env), cwd=cwd, bufsize=0,
-            start_new_session=True, **options)
+            arguments([*prefix, *argv]), env={**environment(env), "TEST_CHILD": self.mark},
+            cwd=cwd, bufsize=0, start_new_session=True, **options)
 
     @property
     def host_pid(self):
@@ -103,9 +106,19 @@ class Child:
     def wait(self):
         return self.popen.wait(TIMEOUT_S)
 
+    def owns_its_group(self):
+        """Once its leader has been reaped, the group's id may be a stranger's."""
+        if self.popen.returncode is None:
+            return True
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with contextlib.suppress(OSError):
+                if (os.getpgid(pid) == self.popen.pid
+                        and self.mark.encode() in Path(f"/proc/{pid}/environ").read_bytes()):
+                    return True
+        return False
+
     def close(self):
-        # A group's id stays taken while it has members. After that, it may be a stranger's PID.
-        if self.popen.returncode is None or not os.path.exists(f"/proc/{self.popen.pid}"):
+        if self.owns_its_group():
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.popen.pid, signal.SIGKILL)
         self.popen.wait()
