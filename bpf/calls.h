@@ -14,6 +14,43 @@ WALK_INLINE struct arguments *arguments_at(uint32_t number)
     return bpf_map_lookup_elem(&argument_scratches, &cpu);
 }
 
+static __always_inline struct last_hit *last_hit_of(uint32_t tid)
+{
+    uint32_t index = tid % LAST_HIT_SLOTS;
+
+    return bpf_map_lookup_elem(&last_hits, &index);
+}
+
+/*
+ * arm64 traps before an access, and then steps over it with the watchpoint off. A signal's handler
+ * that comes between the two takes that step, so the access traps again after it.
+ */
+static __always_inline void handle_signal(const void *action)
+{
+    const uint64_t ignored = 1; /* SIG_IGN, which follows SIG_DFL */
+    uint64_t handler = 0;
+
+    if (!task_is_before_watched_access(task_current()))
+        return;
+
+    uint32_t tid = current_tid();
+    struct last_hit *last = last_hit_of(tid);
+
+    bpf_probe_read_kernel(&handler, sizeof(handler), action);
+    if (last && handler > ignored)
+        last->repeating_tid = tid;
+}
+
+static __always_inline bool is_repeated_hit(uint32_t tid)
+{
+    struct last_hit *last = last_hit_of(tid);
+
+    if (!last || last->repeating_tid != tid)
+        return false;
+    last->repeating_tid = 0;
+    return true;
+}
+
 /*
  * A specialised RESUME reads the byte first, and may then fall back to the plain one, which reads
  * it again. The plain one also runs by itself, and again after the frame has moved to its thread's
@@ -22,15 +59,14 @@ WALK_INLINE struct arguments *arguments_at(uint32_t number)
 static __always_inline bool is_first_resume(const struct walk *walk, uint64_t pc)
 {
     const struct call_layout *calls = &walk->calls;
-    uint32_t index = walk->tid % RESUME_SLOTS;
-    struct last_resume *last = bpf_map_lookup_elem(&last_resumes, &index);
+    struct last_hit *last = last_hit_of(walk->tid);
     uint64_t units = (uint32_t)read_pointer(walk->leaf.code + calls->code_first_traceable);
     uint8_t opcode = read_pointer(read_pointer(walk->leaf.frame + walk->layout.frame_instruction));
 
     if (!last || (uint64_t)walk->stack.frames[0].offset != 2 * units)
         return false;
     if (last->thread != walk->target.id + walk->tid)
-        *last = (struct last_resume){.thread = walk->target.id + walk->tid};
+        *last = (struct last_hit){.thread = walk->target.id + walk->tid};
     if (opcode != calls->resume_opcode && !last->pc)
         last->pc = pc;
     if (opcode != calls->resume_opcode && pc != last->pc)
@@ -48,7 +84,7 @@ WALK_GLOBAL int is_call(uint32_t number, uint64_t address, uint64_t pc)
 {
     const struct walk *walk = walk_at(number);
 
-    if (!walk)
+    if (!walk || is_repeated_hit(walk->tid))
         return false;
     if (!walk->leaf.code) /* it cannot be told, and counts as lost */
         return walk->stack_id != LOSS_NONE;

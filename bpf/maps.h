@@ -32,12 +32,13 @@ struct control control;
 #define SIZED_AT_LOAD 1
 #define NATIVE_SEEN_SLOTS 64
 
-/* A thread's last hit of a watchpoint under WATCH_RESUME. */
-struct last_resume {
+/* A thread's last hit of a watchpoint. The first four members serve WATCH_RESUME. */
+struct last_hit {
     uint64_t thread;
     uint64_t pc;
     uint64_t frame;
-    uint64_t tlbc_index;
+    uint32_t tlbc_index;
+    uint32_t repeating_tid; /* whose next hit is this one again */
 };
 
 struct native_scratch {
@@ -54,7 +55,7 @@ ARRAY_MAP(code_cache, struct code_slot, CODE_CACHE_SLOTS, 0);
 ARRAY_MAP(trails, struct trail, 1, 0);
 ARRAY_MAP(thread_hints, uint64_t, THREAD_HINT_SLOTS, 0);
 ARRAY_MAP(sent_ids, struct sent_pair, SENT_PAIRS, 0);
-ARRAY_MAP(last_resumes, struct last_resume, SIZED_AT_LOAD, 0);
+ARRAY_MAP(last_hits, struct last_hit, SIZED_AT_LOAD, 0);
 ARRAY_MAP(argument_scratches, struct arguments, SIZED_AT_LOAD, 0);
 /* One for each lane of each CPU, and two. A per-CPU array could hold neither, nor be mapped. */
 ARRAY_MAP(walks, struct walk, SIZED_AT_LOAD, 0);

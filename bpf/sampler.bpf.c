@@ -153,6 +153,13 @@ int on_hit(struct bpf_perf_event_data *context)
     return 0;
 }
 
+SEC("raw_tp/signal_deliver")
+int on_signal(struct bpf_raw_tracepoint_args *context)
+{
+    handle_signal((const void *)context->args[2]);
+    return 0;
+}
+
 /* The registers end at the top of the kernel stack, or 16 bytes below. Stacks have 16 to 128 KiB.
  */
 static __always_inline void find_registers(uint64_t call, uint64_t first_argument)
@@ -181,7 +188,6 @@ int calibrate(struct bpf_raw_tracepoint_args *context)
     const struct upid *innermost = pid_at_level(pid, control.pid_level);
 
     control.pid_namespace = (uint64_t)BPF_CORE_READ(innermost, ns);
-    if (settings.wall || settings.native)
-        find_registers(context->args[0], context->args[1]);
+    find_registers(context->args[0], context->args[1]);
     return 0;
 }

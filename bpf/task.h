@@ -113,6 +113,21 @@ static __always_inline const struct pt_regs *task_registers(const struct task_st
     return (const void *)((const char *)BPF_CORE_READ(task, stack) + control.registers_offset);
 }
 
+/* Whether a watchpoint has trapped an access that is yet to be made. x86-64 traps afterwards. */
+static __always_inline bool task_is_before_watched_access(const struct task_struct *task
+                                                          __attribute__((unused)))
+{
+#ifdef TARGET_x86_64
+    return false;
+#else
+    const uint64_t step_to_come = 1 << 21; /* PSTATE.SS */
+    const struct pt_regs *registers = task_registers(task);
+
+    return BPF_CORE_READ(task, thread.debug.wps_disabled) &&
+           BPF_CORE_READ(registers, pstate) & step_to_come;
+#endif
+}
+
 /* The system call's number, which is negative outside one. */
 static __always_inline int64_t registers_call_number(const struct pt_regs *registers)
 {

@@ -24,7 +24,7 @@ struct call_layout {
 };
 ASSERT_SIZE(struct call_layout, 16);
 
-#define RESUME_SLOTS 65536
+#define LAST_HIT_SLOTS 65536
 #define ARGUMENTS_PER_SECOND 20
 #define MAX_PIECES 128
 #define MAX_PIECE_BYTES 576 /* a string's header and 120 wide characters */

@@ -103,6 +103,7 @@ struct pt_regs {
     unsigned long orig_ax;
 #else
     __u64 regs[31];
+    __u64 pstate;
     __u64 orig_x0;
     __s32 syscallno;
 #endif
@@ -138,6 +139,10 @@ struct signal_struct {
     atomic_t live;
 };
 
+struct debug_info {
+    int wps_disabled;
+};
+
 struct thread_struct {
 #if defined(TARGET_x86_64)
     unsigned long fsbase;
@@ -145,6 +150,7 @@ struct thread_struct {
     struct {
         unsigned long tp_value;
     } uw;
+    struct debug_info debug;
 #else
 #error "only x86-64 and arm64 are supported"
 #endif

@@ -57,12 +57,22 @@ static uint32_t configure_lanes(struct sampler_bpf *bpf, const struct sampler_co
         if (config->lanes[lane])
             settings->lanes[lane] = settings->lane_count++;
     }
-    bpf_map__set_max_entries(bpf->maps.last_resumes, config->lanes[LANE_CALLS] ? RESUME_SLOTS : 1);
+    bpf_map__set_max_entries(bpf->maps.last_hits, config->lanes[LANE_CALLS] ? LAST_HIT_SLOTS : 1);
     bpf_map__set_max_entries(bpf->maps.argument_scratches,
                              config->arguments ? (uint32_t)cpu_count : 1);
     bpf_map__set_max_entries(bpf->maps.requests,
                              config->lanes[LANE_REQUESTS] ? MAX_OPEN_REQUESTS : 1);
     return settings->lane_count;
+}
+
+/* See handle_signal() in bpf/calls.h. */
+static bool minds_signals(const struct sampler_config *config __attribute__((unused)))
+{
+#ifdef __aarch64__
+    return config->lanes[LANE_CALLS];
+#else
+    return false;
+#endif
 }
 
 static void configure(struct sampler_bpf *bpf, const struct sampler_config *config, int cpu_count)
@@ -96,6 +106,7 @@ static void configure(struct sampler_bpf *bpf, const struct sampler_config *conf
     bpf_map__set_max_entries(bpf->maps.gil_waiters, config->blame ? GIL_WAITER_SLOTS : 1);
     bpf_program__set_autoload(bpf->progs.on_switch, wall);
     bpf_program__set_autoload(bpf->progs.on_wake, wall);
+    bpf_program__set_autoload(bpf->progs.on_signal, minds_signals(config));
     bpf_map__set_max_entries(bpf->maps.walks, walk_count);
     bpf_map__set_max_entries(bpf->maps.count_tables, 2 * walk_count);
     bpf_map__set_max_entries(bpf->maps.native_scratches,
@@ -157,10 +168,11 @@ int load_programs(const struct sampler_config *config, int cpu_count, struct sam
                          "the kernel refused the BPF program (%s). It needs Linux 5.10 or later. "
                          "Run `pyspybpf doctor`, or add -v for the kernel's reason.",
                          strerror(-result));
-    if ((config->max_threads || config->native) && !bpf->bss->control.registers_offset)
+    if ((config->max_threads || config->native || minds_signals(config)) &&
+        !bpf->bss->control.registers_offset)
         return error_set(error, -ENOTSUP,
                          "this kernel does not keep a thread's registers where it is usual. Use "
-                         "--mode cpu or gil, without --native.");
+                         "`record --mode cpu` or gil, without --native.");
     *out = take_ptr(bpf);
     return 0;
 }
