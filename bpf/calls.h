@@ -52,6 +52,31 @@ static __always_inline bool is_repeated_hit(uint32_t tid)
 }
 
 /*
+ * User space cannot always tell whether a thread inherited a watchpoint, so it may have it twice.
+ * Only one of their events counts: the first to fire since the thread got its CPU. A switch can
+ * trade a thread's events for a sibling's.
+ */
+WALK_GLOBAL int is_second_watchpoint(uint32_t number, uint64_t context, uint64_t address)
+{
+    struct walk *walk = walk_at(number);
+
+    if (!walk)
+        return false;
+
+    const struct task_struct *task = task_current();
+    const struct bpf_perf_event_data_kern *data = (const void *)context;
+    uint64_t event = (uint64_t)BPF_CORE_READ(data, event);
+    uint64_t switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+    uint64_t occasion = hash_add(hash_add(hash_of(bpf_get_current_pid_tgid()), switches), address);
+
+    if (walk->hit_occasion != occasion) {
+        walk->hit_occasion = occasion;
+        walk->hit_event = event;
+    }
+    return walk->hit_event != event;
+}
+
+/*
  * A specialised RESUME reads the byte first, and may then fall back to the plain one, which reads
  * it again. The plain one also runs by itself, and again after the frame has moved to its thread's
  * own bytecode. So the first place that is seen to read for a specialised one counts, and no other.
@@ -141,7 +166,8 @@ static __always_inline void handle_hit(struct bpf_perf_event_data *context)
     if (!target)
         return;
     opaque(walk);
-    if (!walk || !enter_lane(number))
+    if (!walk || is_second_watchpoint(number, address_of(context), context->addr) ||
+        !enter_lane(number))
         return;
     walk->leaf.code = 0;
     walk_event(number, walk, target);

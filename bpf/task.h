@@ -92,11 +92,11 @@ static __always_inline uint32_t trusted_task_tid(const struct task_struct *task)
 }
 
 /* As a number, which is all that a global function can be given. */
-static __always_inline uint64_t address_of(const struct task_struct *task)
+static __always_inline uint64_t address_of(const void *object)
 {
     uint64_t address;
 
-    bpf_probe_read_kernel(&address, sizeof(address), &task);
+    bpf_probe_read_kernel(&address, sizeof(address), &object);
     return address;
 }
 

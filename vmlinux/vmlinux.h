@@ -139,6 +139,10 @@ struct signal_struct {
     atomic_t live;
 };
 
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+};
+
 struct debug_info {
     int wps_disabled;
 };
@@ -164,6 +168,8 @@ struct task_struct {
     unsigned int in_iowait : 1;
     int pid;
     int tgid;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;

@@ -125,6 +125,8 @@ struct walk {
 
     struct wait_facts facts; /* the same: these are kept off its stack */
     struct transfer transfer;
+    uint64_t hit_occasion;
+    uint64_t hit_event;
     uint32_t http_lines;
     bool copies_slots;
 

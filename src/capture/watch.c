@@ -1,4 +1,4 @@
-/* A thread must have each watchpoint exactly once, whether it was given it or inherited it. */
+/* Gives each thread the watchpoints that it did not inherit. */
 #include "capture/watch.h"
 
 #include <errno.h>

@@ -16,7 +16,10 @@ int watchpoint_open(int program_fd, pid_t tid, uint64_t address);
 /* Stops it, and returns how often it and its heirs were hit. */
 uint64_t watchpoint_stop(int fd);
 
-/* Whether the thread has any, such as one that it inherited. */
+/*
+ * Whether the thread has any, such as one that it inherited. It can miss one: the kernel trades
+ * inherited events among threads, but books each to the thread that it was made for.
+ */
 bool watchpoint_is_set(pid_t tid);
 
 /* Tries one on a child of our own, and measures what a hit costs the thread that makes it. */

@@ -21,10 +21,24 @@ def test_the_count_is_exact_across_threads_recursion_and_forks(lab, python):
     recording, truth = count_calls(lab, lab.start(python, "calls.py", "everywhere"), "charge")
     stacks = recording.stacks
     assert stacks.total() == stacks.ending_in("charge").total() == truth["calls"], stacks
-    assert stacks.through("from_thread").total() == 6 * 150
-    assert stacks.where(lambda stack: names(stack).count("charge") == 5).total() == 3 * 20
-    assert recording.stats["samples_lost"] == 0
+    # A page cannot be read while another thread copies it after a fork, which cuts a stack short.
+    cut = recording.stats["losses"]["unreadable"]
+    assert recording.stats["samples_lost"] == cut <= 2
+    assert 0 <= 6 * 150 - stacks.through("from_thread").total() <= cut
+    assert 0 <= 3 * 20 - stacks.where(lambda s: names(s).count("charge") == 5).total() <= cut
     assert "warning" not in recording.stderr
+
+
+@pytest.mark.pythons("3.14")
+def test_a_watchpoint_that_a_fork_gets_twice_counts_once(lab, python):
+    """The fork outlives threads before it is seen, which hides that it inherited its watchpoint."""
+    child = lab.start(python, "calls.py", "unseen_forks")
+    tracer = lab.recorder("-p", child.pid, "--call", "charge", "--max-overhead", 1000,
+                          command="trace")
+    with tracer.stopped():
+        child.turn()
+    truth = child.turn()
+    assert tracer.stop().stacks.total() == truth["calls"]
 
 
 @pytest.mark.pythons("3.8", "3.14", rest="slow")

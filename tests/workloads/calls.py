@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import time
 
 from harness import pause
 
@@ -152,6 +153,29 @@ def everywhere():
     old_thread.join()
     signal.setitimer(signal.ITIMER_REAL, 0)
     pause(calls=next(TICKET) + old_worker() + new_worker())
+
+
+def unseen_forks():
+    """On one CPU, where a fork and its thread trade their events as they take turns."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    pause()
+    ready, go = os.pipe(), os.pipe()
+    forks = [1, 2, 3] * 8
+    for threads in forks:
+        if os.fork() == 0:
+            for _ in range(threads):
+                run_all([threading.Thread(target=os.sched_yield)])
+            os.write(ready[1], b"x")
+            os.read(go[0], 1)
+            from_thread()
+            os._exit(0)
+        os.read(ready[0], 1)
+    pause()
+    time.sleep(0.5)
+    os.write(go[1], b"x" * len(forks))
+    for _ in forks:
+        os.wait()
+    pause(calls=150 * len(forks))
 
 
 def kinds():
