@@ -88,5 +88,9 @@ struct option_section {
 /* Ends with an empty section. */
 extern const struct option_section option_sections[];
 
+#define OPTION_VARIABLE_BYTES 64
+/* Spells the variable that `agent` reads for an option. Returns false if it has none. */
+bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES]);
+
 /* Sets the defaults, then reads `argv`, which must outlive `options`. -EINVAL is wrong usage. */
 int options_parse(char **argv, struct options *options, struct error *error);

@@ -202,10 +202,7 @@ static const char *first_argument(char **words)
     return NULL;
 }
 
-#define OPTION_VARIABLE_BYTES 64
-
-/* Spells the variable that `agent` reads for an option. Returns false if it has none. */
-static bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES])
+bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES])
 {
     static const char *const shared[] = {"rate", "mode", "native", "kernel"};
 
