@@ -17,6 +17,17 @@
 #define LAST_READING_NS (500 * NS_PER_MS)
 #define STOP_POLL_NS NS_PER_MS
 
+/* Counts that were put aside may have ids of the epoch before, and so may waits that go on. */
+static bool needs_last_epoch(const struct capture *capture)
+{
+    const struct tally *tally = &capture->tally;
+
+    return capture->drain_ns <= capture->epoch_settled_ns &&
+           (capture->waits.start_ns ||
+            (tally->deferred_count > 0 &&
+             tally->deferred[0].deadline_ns <= capture->epoch_settled_ns));
+}
+
 static void bound_caches(struct capture *capture)
 {
     if (capture->epoch_settled_ns == 0) {
@@ -25,15 +36,18 @@ static void bound_caches(struct capture *capture)
             return;
         log_debug("the caches of code and stacks are full, and start again");
         capture->stacks.epoch = sampler_next_epoch(capture->sampler);
-        /* Counts under the old ids come with the next drain, and may then wait. */
-        capture->epoch_settled_ns =
-            capture->drain_ns + sampler_drain_interval_ns(capture->sampler) + PATIENCE_NS;
-    } else if (capture->drain_ns > capture->epoch_settled_ns) {
-        stacks_keep_epoch(&capture->stacks, capture->stacks.epoch);
-        codes_keep_epoch(&capture->codes, capture->stacks.epoch);
-        capture->epoch_settled_ns = 0;
-        capture->compacted_bytes = 0;
+        capture->epoch_settled_ns = UINT64_MAX;
+        return;
     }
+    /* This drain has brought the last counts under the old ids. */
+    if (capture->epoch_settled_ns == UINT64_MAX)
+        capture->epoch_settled_ns = capture->drain_ns + PATIENCE_NS;
+    if (needs_last_epoch(capture))
+        return;
+    stacks_keep_epoch(&capture->stacks, capture->stacks.epoch);
+    codes_keep_epoch(&capture->codes, capture->stacks.epoch);
+    capture->epoch_settled_ns = 0;
+    capture->compacted_bytes = 0;
 }
 
 static void update_span(struct capture *capture)

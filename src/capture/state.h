@@ -37,7 +37,7 @@ struct capture {
     size_t compacted_bytes;
     uint64_t drain_ns;
 
-    uint64_t epoch_settled_ns; /* when the epoch before can be forgotten, or 0 once it is */
+    uint64_t epoch_settled_ns; /* when the epoch before is forgotten at the latest; then 0 */
 };
 
 /* The time of day is read anew for each window, and within one a step of the clock is ignored. */
