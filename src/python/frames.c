@@ -258,8 +258,12 @@ static int add_frames(struct python_reader *reader, const struct steps *steps, s
                 out->frames[out->count - 1].anchor = step->anchor;
             continue;
         }
-        if (function && step->offset >= function->code.end_offset)
-            function = NULL;
+        /* The frame was read while another call took its place, so its callees are in doubt too. */
+        if (function && step->offset >= function->code.end_offset) {
+            drop_frames(out, start);
+            out->moving = true;
+            continue;
+        }
         if (array_reserve(out->frames, out->capacity, out->count + 1) < 0)
             return -ENOMEM;
         frame = &out->frames[out->count++];

@@ -176,7 +176,7 @@ def test_the_reader_of_libraries_is_confined_and_can_be_lost(lab, python):
     os.kill(helper, signal.SIGKILL)
     first.turn()
     expected = natives.woven(second.turn()["stack"])
-    replacement, = helper_of(recorder)
+    replacement, = wait_until(lambda: helper_of(recorder), "another helper")
     recording = recorder.stop()
     assert share(leaves(recording, expected), "spin", "count_down") >= 0.97, recording.stacks
     wait_until(lambda: not os.path.exists(f"/proc/{replacement}"), "the helper to end")
