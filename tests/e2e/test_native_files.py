@@ -174,9 +174,11 @@ def test_the_reader_of_libraries_is_confined_and_can_be_lost(lab, python):
         assert os.listdir(f"/proc/{helper}/fd") == ["0"]
 
     os.kill(helper, signal.SIGKILL)
+    # A death during a request would be held against that request's library.
+    wait_until(lambda: "State:\tZ" in Path(f"/proc/{helper}/status").read_text(), "its death")
     first.turn()
     expected = natives.woven(second.turn()["stack"])
-    replacement, = wait_until(lambda: helper_of(recorder), "another helper")
+    replacement, = helper_of(recorder)
     recording = recorder.stop()
     assert share(leaves(recording, expected), "spin", "count_down") >= 0.97, recording.stacks
     wait_until(lambda: not os.path.exists(f"/proc/{replacement}"), "the helper to end")

@@ -72,6 +72,7 @@ FUNCTION void *inner(void *self, void *callback)
 }
 
 /* Defines a function for Python that does this with its argument `n`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define WITH_NUMBER(name, statement)                                                               \
     FUNCTION void *name(void *self, void *number)                                                  \
     {                                                                                              \
@@ -82,6 +83,7 @@ FUNCTION void *inner(void *self, void *callback)
         sink++;                                                                                    \
         return self;                                                                               \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 FUNCTION void read_zeroes(long rounds)
 {

@@ -10,7 +10,7 @@ static int sniff(const char *text, size_t size)
     char *room = (char *)fake.memory.threads;
 
     memset(fake.walk.window, 'e', sizeof(fake.walk.window));
-    memcpy(room, text, strlen(text));
+    memcpy(room, text, strlen(text) + 1);
     return http_sniff(0, (uintptr_t)room, size);
 }
 
