@@ -20,8 +20,8 @@ static __always_inline uint32_t *watch_count_of(uint32_t tid)
 }
 
 /*
- * Most switches are of threads without a watch. A look-up costs a TLB miss for each page that it
- * touches, while the page of `control` is read anyway. TID 0 is the idle task, or a stranger.
+ * Most switches are of threads without a watch. This spares them a look-up in the map, at the cost
+ * of one read from `control`, which is read anyway. TID 0 is the idle task, or a stranger.
  */
 static __always_inline bool may_be_watched(uint32_t tid)
 {
