@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 # Each new compiler has new warnings, which must not stop a user's build.
 WERROR ?= $(filter true,$(CI))
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 PROGRAM := $(BUILD)/pyspybpf
 LIBRARIES := libbpf libdw libelf liblzma libzstd zlib libxxhash jansson ncursesw
