@@ -11,11 +11,12 @@ import shutil
 import socket
 import sys
 from pathlib import Path
+from string import Template
 
 from support.lab import scratch_lab
 from support.paths import WORKLOADS
 from support.pythons import MATRIX
-from support.releases import Release
+from support.releases import Release, start_ailing
 from support.tracing import PORT, RequestTrace, request
 
 CLONE_NEWUTS = 0x04000000
@@ -38,6 +39,7 @@ def start_workloads(lab):
 
 def store(lab, release):
     showcase, server = start_workloads(lab)
+    ailing = start_ailing(lab, f"{APPLICATION}/ailing.py", PYTHONPATH=APPLICATION)
     for name, command in release.interface["stored"].items():
         if (release.stored / name).exists():
             continue
@@ -47,8 +49,9 @@ def store(lab, release):
             trace.traced()
             shutil.copy(trace.tracer.folder / "out-1.pb.gz", release.stored / name)
         else:
-            result = lab.run(*command.replace("$PID", str(showcase.pid)).split(), name,
-                             cwd=release.stored)
+            words = Template(command if "$NAME" in command else f"{command} $NAME").substitute(
+                PID=showcase.pid, AILING=ailing.pid, NAME=name).split()
+            result = lab.run(*words, cwd=release.stored)
             assert result.returncode == 0, result.stderr
 
 

@@ -1,6 +1,6 @@
 """Each release's interface still works, and the files that it stored still open whole.
 
-The facts are in tests/data/release-*/interface.yaml, which also explains each section.
+The facts are in tests/data/release-*/interface.yaml, of which the first explains each section.
 """
 
 import json
@@ -8,6 +8,7 @@ import re
 import subprocess
 import tempfile
 import uuid
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ from support.needs import need_program, need_python, need_root
 from support.paths import BUILD, PROGRAM
 from support.processes import TIMEOUT_S, environment, wait_until
 from support.receivers import HANG, Answer, Server, certificate, offline
-from support.releases import Profile, releases
+from support.releases import Profile, releases, start_ailing
 from support.terminal import Terminal
 
 RELEASES = releases()
@@ -60,12 +61,18 @@ class Stage:
         self.http, self.https = Server(lab), Server(lab, tls=self.tls)
         self.http.onward = self.https
 
+    @cached_property
+    def ailing(self):
+        return start_ailing(self.lab)
+
     def run(self, release, script):
         """Runs a shell script in an empty folder. Returns its status, output and that folder."""
         folder = Path(tempfile.mkdtemp(dir=self.lab.folder))
         env = offline(
             PATH=f"{BUILD}:/usr/bin:/bin", TMPDIR=folder, PID=str(self.showcase.pid),
             STORED=release.stored, HTTP=self.http.url(), HTTPS=self.https.url(), CA=self.tls[0])
+        if "$AILING" in script:
+            env["AILING"] = str(self.ailing.pid)
         child = self.lab.spawn("sh", "-ec", script, cwd=folder, stderr=subprocess.STDOUT, env=env)
         output = child.popen.communicate(timeout=TIMEOUT_S)[0].decode(errors="replace")
         return child.wait(), output, folder
@@ -177,7 +184,7 @@ def test_a_profile_keeps_its_types_markers_and_labels(stage, release, name, pinn
             break
     assert profile.types[:len(pinned["types"])] == pinned["types"]
     assert_all_among(pinned["markers"], frames)
-    assert_all_among(release.interface["labels"]["everywhere"], labels)
+    assert_all_among(release.labels["everywhere"] + pinned.get("labels", []), labels)
 
 
 @each_release
@@ -186,7 +193,8 @@ def test_the_markers_that_cannot_be_provoked_are_still_spelled_so(release):
     assert not [it for it in release.interface["rare markers"] if f"{it}\0".encode() not in program]
 
 
-@each_release
+@pytest.mark.parametrize("release", [it for it in RELEASES if it.labels["top"]],
+                         ids=lambda it: it.version)
 def test_top_saves_its_labels(stage, release):
     need_program("tmux")
     path = stage.lab.folder / f"top-{release.version}.pb.gz"
@@ -196,7 +204,7 @@ def test_top_saves_its_labels(stage, release):
     terminal.enter(path.name)
     wait_until(path.exists, "the saved profile")
     terminal.press("q")
-    assert_all_among(release.interface["labels"]["top"], Profile(path).label_keys)
+    assert_all_among(release.labels["top"], Profile(path).label_keys)
 
 
 @pytest.fixture(scope="module")
@@ -251,7 +259,7 @@ def test_metrics_keep_their_types_and_labels(agent, release):
 
 @each_release
 def test_the_agent_keeps_its_labels(agent, release):
-    pinned = release.interface["labels"]
+    pinned = release.labels
     profile = Profile(windows(agent.history, "wall")[-1])
     assert_all_among(pinned["everywhere"] + pinned["in a pod"], profile.label_keys)
     assert {sample.labels["node"] for sample in profile.samples} == {"node-1"}
@@ -270,4 +278,8 @@ def test_the_agent_keeps_its_labels(agent, release):
 @each("reports")
 def test_a_stored_file_opens_whole(tmp_path, release, name, pinned):
     expected = (release.reports / f"{name}.txt").read_text().splitlines()
-    assert release.report(name, tmp_path) == expected
+    found = release.report(name, tmp_path)
+    if name.endswith(".json"):
+        assert_all_among(expected, found)
+    else:
+        assert found == expected

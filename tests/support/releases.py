@@ -1,11 +1,13 @@
 """The folders tests/data/release-*, and a way to compare profiles whatever their ids and order."""
 
+import json
 from collections import defaultdict
 from typing import NamedTuple
 
 import yaml
 
 from support import profiler, wire
+from support.frameworks import need_frameworks
 from support.paths import ROOT
 
 DATA = ROOT / "tests" / "data"
@@ -15,13 +17,18 @@ class Release:
     def __init__(self, folder):
         self.version = folder.name.removeprefix("release-")
         self.stored, self.reports = folder / "stored", folder / "reports"
-        self.interface = yaml.safe_load((folder / "interface.yaml").read_text())
+        # A release lists only what it adds, so it may lack a section or a kind of label.
+        self.interface = defaultdict(dict, yaml.safe_load((folder / "interface.yaml").read_text()))
+        self.labels = defaultdict(list, self.interface["labels"])
 
     def report(self, name, scratch):
         """The lines that the program under test makes of the stored files, for one of `reports`."""
         path = scratch / name
-        result = profiler.run(*self.interface["reports"][name].split(), "-o", path, cwd=self.stored)
+        output = [] if name.endswith(".json") else ["-o", path]
+        result = profiler.run(*self.interface["reports"][name].split(), *output, cwd=self.stored)
         assert result.returncode == 0, result.stderr
+        if name.endswith(".json"):
+            return list(_leaves([json.loads(line) for line in result.stdout.splitlines()], ""))
         if name.endswith(".pprof"):
             return Profile(path).describe()
         return path.read_text().splitlines()
@@ -29,6 +36,23 @@ class Release:
 
 def releases():
     return [Release(folder) for folder in sorted(DATA.glob("release-*"))]
+
+
+def start_ailing(lab, script="ailing.py", **env):
+    """The process that a release's scripts know as $AILING, once it serves."""
+    child = lab.start(need_frameworks("3.13"), script, env={"OTEL_SERVICE_NAME": "orders", **env})
+    child.resume()
+    child.receive()
+    return child
+
+
+def _leaves(value, path):
+    """A JSON value as lines of `path value`."""
+    if not isinstance(value, (dict, list)):
+        yield f"{path} {json.dumps(value)}"
+        return
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _leaves(inner, f"{path}/{key}")
 
 
 def _fields(data):
