@@ -159,6 +159,15 @@ def test_a_saved_profile_and_a_hostile_service(lab):
     assert words.split("\0")[:-1] == ["pyspybpf", "report", str(path), "--service", service]
 
 
+@pytest.mark.parametrize("pid, expected", [("7", ["straggler"]), ("", ["hot"])])
+def test_a_host_whose_pids_were_not_kept_is_no_straggler(lab, pid, expected):
+    stacks = {"a": "main|price", "b": "main|tax", "c": "main|tax"}
+    path = made_up.save(lab.folder / "a.pb", [
+        made_up.Tick(None, stack, 100, (("service", "shop"), ("node", node), ("pid", pid)))
+        for node, stack in stacks.items()], kind=("wall", "nanoseconds"))
+    assert [finding["kind"] for finding in explain(lab, path)] == expected
+
+
 def test_refusals(lab):
     (lab.folder / "a.folded").write_text("main;price 90\n")
     for args, status, cause in [

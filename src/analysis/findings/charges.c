@@ -244,7 +244,7 @@ void charges_blame(const struct charges *charges, struct choice choice, struct c
     out->finding = (struct finding){
         .service = profile_get_string(charges->profile, place.example->service),
         .node = profile_get_string(charges->profile, (uint32_t)(process.example->process >> 32)),
-        .pid = (pid_t)(uint32_t)process.example->process,
+        .pid = charge_pid(process.example),
         .size = place.threads,
     };
     name_place(charges, detail.example, out);

@@ -14,6 +14,12 @@ struct charge {
     double threads; /* its time over the span's: how many threads, tasks or cores on average */
 };
 
+/* 0 if the samples have no PID, as over a long span of a history. */
+static inline pid_t charge_pid(const struct charge *charge)
+{
+    return (pid_t)(uint32_t)charge->process;
+}
+
 /*
  * The stack up to the application's innermost frame, or 0. While a thread `serves` an endpoint,
  * code that calls a library but that none has called does not count: it only launched the server.

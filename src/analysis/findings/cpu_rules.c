@@ -22,7 +22,7 @@ void judge_hot(struct inquiry *inquiry, const struct charges *threads)
     if (hot.finding.size >= inquiry->rule->least_share * cores) {
         inquiry_report(inquiry, hot.finding, "%s takes %.0f%% of the %.2f cores in use%s", hot.name,
                        100 * hot.finding.size / cores, cores, hot.in_endpoint);
-    } else if (busiest.threads >= SATURATED_CORES && (uint32_t)busiest.example->process) {
+    } else if (busiest.threads >= SATURATED_CORES && charge_pid(busiest.example)) {
         charges_blame(threads, (struct choice){charge_runs, .process = busiest.example->process},
                       &hot);
         inquiry_report(inquiry, hot.finding,
@@ -66,7 +66,7 @@ void judge_gil(struct inquiry *inquiry, const struct charges *threads)
         charges_heaviest(threads, (struct choice){.test = awaits_gil}, charge_process);
 
     /* Without PIDs, the short waits of many processes would pass for one queue. */
-    if (queue.threads < inquiry->rule->least || !(uint32_t)queue.example->process)
+    if (queue.threads < inquiry->rule->least || !charge_pid(queue.example))
         return;
 
     const char *service = profile_get_string(threads->profile, queue.example->service);

@@ -13,6 +13,8 @@
 #define MIN_PRESENCE 0.8
 /* The straggler spends at least this much of the span in one function. */
 #define MIN_THREADS 0.5
+/* That is at least this many times as much as any sibling spends there. */
+#define MIN_RATIO 1.5
 
 struct member {
     uint64_t process;
@@ -50,9 +52,13 @@ static struct member *member_of(const struct family *family, const struct charge
     return &family->members[idmap_find(&family->indexes, charge->process + 1)->number - 1];
 }
 
+/* Samples without a PID are left out, since all of a host's would pass for one process. */
 static bool gather(const struct charges *threads, struct family *family)
 {
     array_for_each(at, threads->items, threads->count) {
+        if (!charge_pid(at))
+            continue;
+
         struct idmap_entry *entry = idmap_insert(&family->indexes, at->process + 1);
 
         if (!entry || array_reserve(family->members, family->capacity, family->count + 1) < 0)
@@ -73,7 +79,6 @@ static bool gather(const struct charges *threads, struct family *family)
 /* A process that sleeps or waits for the others, as their parent does, holds nobody up. */
 static bool is_busy(const struct charges *charges, const struct charge *charge)
 {
-    (void)charges;
     if (charge->is_idle || (!charge->own && !charge->endpoint))
         return false;
     return charge->endpoint || charge->state == ACTIVITY_NONE ||
@@ -86,7 +91,7 @@ static void sum_at_place(const struct charges *threads, struct family *family, u
     for (size_t i = 0; i < family->count; i++)
         family->members[i].at_place = 0;
     array_for_each(at, threads->items, threads->count) {
-        if (charge_place(threads, at) == place && is_busy(threads, at))
+        if (charge_pid(at) && charge_place(threads, at) == place && is_busy(threads, at))
             member_of(family, at)->at_place += at->threads;
     }
 }
@@ -105,7 +110,7 @@ static void compare(struct inquiry *inquiry, const struct charges *threads,
         most = at->at_place > most ? at->at_place : most;
     }
     if (siblings < MIN_SIBLINGS || odd->at_place - most < inquiry->rule->least ||
-        odd->at_place < 1.5 * most)
+        odd->at_place < MIN_RATIO * most)
         return;
     charges_blame(threads, (struct choice){is_busy, odd->process, place}, &slow);
     inquiry_report(inquiry, slow.finding,
