@@ -92,7 +92,10 @@ static int add_weight(struct builder *builder, const struct weight *weight, cons
     node = add_stack(builder, node, weight->stack);
     if (node < 0)
         return node;
-    call_tree_node(builder->tree, (uint32_t)node)->own += weight->value;
+
+    struct call_node *leaf = call_tree_node(builder->tree, (uint32_t)node);
+
+    leaf->own = profile_sum(leaf->own, weight->value);
     return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "profile/transform.h"
 
 #define MAX_UNGROUPED_ROOTS 50
+#define MAX_PACKAGE_BYTES 200
 
 static enum profile_function_kind kind_of(const struct profile *census, uint32_t stack)
 {
@@ -24,9 +25,11 @@ static bool is_variable(const struct profile *census, uint32_t stack)
 
 static int push_package(struct profile *to, int caller, const char *variable)
 {
-    char marker[256];
+    char marker[sizeof("[package ]") + MAX_PACKAGE_BYTES];
+    size_t size = strcspn(variable, ".");
 
-    snprintf(marker, sizeof(marker), "[package %.*s]", (int)strcspn(variable, ".") % 200, variable);
+    snprintf(marker, sizeof(marker), "[package %.*s]",
+             size < MAX_PACKAGE_BYTES ? (int)size : MAX_PACKAGE_BYTES, variable);
     return profile_push_frame(to, caller, profile_intern_marker(to, marker));
 }
 

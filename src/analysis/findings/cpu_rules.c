@@ -111,7 +111,7 @@ void judge_throttling(struct inquiry *inquiry)
         hot.finding.pid = seen->pid;
         hot.finding.size = share;
         inquiry_report(inquiry, hot.finding,
-                       "a CPU limit of %.2g cores throttled it in %.0f%% of the periods, and %s "
+                       "a CPU limit of %.4g cores throttled it in %.0f%% of the periods, and %s "
                        "takes %.0f%% of its CPU time%s",
                        seen->limit_cores, 100 * share, hot.name, 100 * hot_share, hot.in_endpoint);
     }
