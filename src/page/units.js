@@ -53,7 +53,9 @@ export function growthText(before, after) {
   return (after > before ? '+' : '−') + shareText(Math.abs(after - before), before);
 }
 
-const BUSY_UNITS = new Map([['cpu', 'cores'], ['gil', 'cores'], ['await', 'tasks']]);
+// As profile_busy_unit(). ddtrace's name for CPU time is cpu-time.
+const BUSY_UNITS = new Map([
+  ['cpu', 'cores'], ['cpu-time', 'cores'], ['gil', 'cores'], ['await', 'tasks']]);
 
 export function rateText(value, seconds, measure) {
   if (!SECONDS.has(measure.unit)) return `${quantityText(value / seconds, measure)}/s`;

@@ -123,6 +123,10 @@ def test_service_process_and_thread(browser, show):
     assert page.text("#summary").startswith("10.0 s cpu")
 
 
+def test_ddtraces_cpu_time_is_in_cores_as_in_the_summary(show):
+    assert " · 1.00 cores" in show(shop(type="cpu-time")).text("#summary")
+
+
 def test_a_span_narrows_the_graph(show):
     page = show(shop(dropped=1234))
     assert "The times of 1,234 samples were not kept" in page.text("#notice")
