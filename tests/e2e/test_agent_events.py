@@ -33,7 +33,7 @@ def test_a_death_is_logged_counted_and_served_at_once(host, python, keeps_histor
     child, report = start_mortal(host, python, "wait", 2)
     folder = ["--data-dir", host.folder / "history"] if keeps_history else []
     agent = Agent(host, "-p", child.pid, "-p", start_mortal(host, python, "wait")[0].pid, *LISTEN,
-                  *folder, "--interval", "1h", "--label", "env=prod")
+                  *folder, "--interval", "1h", "--label", "env=prod", env={"TZ": "WEST+9"})
     pid = child.pid
     child.signal(signal.SIGTERM)
     event, = wait_until(lambda: parse(agent.get("/events").body), "the event")
@@ -42,6 +42,8 @@ def test_a_death_is_logged_counted_and_served_at_once(host, python, keeps_histor
     assert agent.stderr.count(f"process {pid} (mortal.py) was killed by SIGTERM") == 1
     assert agent.metrics()['events_total{kind="death",cause="killed"}'] == 1
     assert parse(agent.get("/events?since=1h&env=prod&kind=death").body) == [event]
+    # A time without a zone is in UTC, as for the other routes.
+    assert parse(agent.get(f"/events?since={event['time'][:19]}").body) == [event]
     for query in "until=1h", "service=other":
         assert agent.get(f"/events?{query}")[::2] == (200, b"")
     for query in "kind=birth", "since=never", "colour=red":

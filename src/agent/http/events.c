@@ -1,10 +1,6 @@
 /* The route /events, from the history or else from the latest events in memory. */
-#include <errno.h>
-
-#include "agent/http/routes.h"
-#include "base/clock.h"
-#include "base/time_parse.h"
 #include "history/events.h"
+#include "agent/http/span.h"
 
 #define MAX_RECENT_EVENTS 100
 #define MAX_RECENT_BYTES ((size_t)4 << 20)
@@ -68,10 +64,7 @@ int route_events(struct request *request)
     if (result == 0)
         result = request_filter(request, own, &filter);
     if (result == 0)
-        result = time_parse_range(request_parameter(request, "since"),
-                                  request_parameter(request, "until"), "",
-                                  clock_read_ns(CLOCK_REALTIME), &filter.range.since_unix_ns,
-                                  &filter.range.until_unix_ns, &request->error);
+        result = span_parse_range(request, "", NULL, &filter.range);
     if (result < 0)
         return result;
     request->content_type = "application/x-ndjson";
