@@ -4,7 +4,7 @@ import { byId, element, freshContext } from './dom.js';
 import { data } from './profile.js';
 import { paintTimes, Selector } from './selector.js';
 import { askedTime, hasHistory, queryFor, viewFragment } from './server.js';
-import { hideTooltip, showTooltip } from './tooltip.js';
+import { hideTooltip, markButton, showTooltip } from './tooltip.js';
 import { clockText, dateText, rateText, secondsText } from './units.js';
 
 const AXIS = { barsHeight: 64, maxParts: 6, maxMarks: 300, day: 86400e3 };
@@ -62,18 +62,11 @@ function describeMark([kind, at, length, subject, text]) {
 
 function makeMark(mark) {
   const [kind, at, length] = mark;
-  const lines = describeMark(mark);
-  const button = element('button', { type: 'button', className: kind },
+  const button = markButton(describeMark(mark), { className: kind },
     { death: '✕', restart: '↻', gap: '' }[kind]);
-  const explain = () => {
-    const { left, bottom } = button.getBoundingClientRect();
-    showTooltip(lines, left, bottom);
-  };
-  button.setAttribute('aria-label', lines.join('. '));
   button.style.left = `${100 * axisFraction(at)}%`;
   if (length) button.style.width = `${100 * (axisFraction(at + length) - axisFraction(at))}%`;
-  button.onpointerenter = button.onfocus = button.onclick = explain;
-  button.onpointerleave = button.onblur = hideTooltip;
+  button.onclick = button.onfocus;
   return button;
 }
 

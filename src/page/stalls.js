@@ -1,8 +1,9 @@
 // The stalls of event loops, as marks along the time axis. A click searches for a stall's function.
 import { byId, element } from './dom.js';
 import { data } from './profile.js';
-import { hideTooltip, showTooltip } from './tooltip.js';
-import { clockText, countText, secondsText } from './units.js';
+import { timeText } from './strip.js';
+import { markButton } from './tooltip.js';
+import { countText, secondsText } from './units.js';
 
 const MAX_MARKS = 1000;
 
@@ -11,31 +12,19 @@ const stalls = data.stalls.map(([at, length, count, name, place, cause, service,
   return { at, length, count, name, place, cause, labels };
 });
 
-function clockAt(at) {
-  return clockText(data.start + at / 1000, data.end < 60e6);
-}
-
 function describeStall({ at, length, count, name, place, cause, labels }) {
   return [
     `Event loop blocked for ${secondsText(length / 1e6)}${cause && `, ${cause}`}`,
     place ? `${name} (${place})` : name,
-    [clockAt(at), ...labels.values()].filter(Boolean).join(' · '),
+    [timeText(at), ...labels.values()].filter(Boolean).join(' · '),
     ...count > 1 ? [`The longest of ${countText(count)} alike`] : []];
 }
 
 function markStall(stall, state) {
-  const lines = describeStall(stall);
-  const mark = element('button', { type: 'button' });
-  const explain = () => {
-    const { left, bottom } = mark.getBoundingClientRect();
-    showTooltip(lines, left, bottom);
-  };
-  mark.setAttribute('aria-label', lines.join('. '));
+  const onclick = () => state.set({ search: stall.name, pick: '' });
+  const mark = markButton(describeStall(stall), { onclick });
   mark.style.left = `${100 * Math.max(0, stall.at) / data.end}%`;
   mark.style.width = `${100 * (stall.length + Math.min(0, stall.at)) / data.end}%`;
-  mark.onpointerenter = mark.onfocus = explain;
-  mark.onpointerleave = mark.onblur = hideTooltip;
-  mark.onclick = () => state.set({ search: stall.name, pick: '' });
   return mark;
 }
 
@@ -49,9 +38,9 @@ export function showStalls(state, wanted) {
   byId('stall-marks').replaceChildren(
     ...longest.sort((a, b) => a.at - b.at).map(stall => markStall(stall, state)));
   byId('stall-caption').replaceChildren(...[
-    data.ticks || data.axis ? '' : clockAt(0),
+    data.ticks || data.axis ? '' : timeText(0),
     !worst ? 'No stall here.' :
       `${countText(count)} stall${count === 1 ? '' : 's'} of an event loop, up to ` +
       `${secondsText(worst.length / 1e6)} in ${describeStall(worst)[1]}`,
-    data.ticks || data.axis ? '' : clockAt(data.end)].map(text => element('span', {}, text)));
+    data.ticks || data.axis ? '' : timeText(data.end)].map(text => element('span', {}, text)));
 }

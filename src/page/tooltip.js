@@ -22,6 +22,18 @@ export function showTooltip(lines, x, y) {
   tooltip.style.top = `${Math.max(0, top)}px`;
 }
 
+// A button on a time axis, which shows these lines while it has the pointer or the focus.
+export function markButton(lines, properties, ...children) {
+  const button = element('button', { type: 'button', ...properties }, ...children);
+  button.setAttribute('aria-label', lines.join('. '));
+  button.onpointerenter = button.onfocus = () => {
+    const { left, bottom } = button.getBoundingClientRect();
+    showTooltip(lines, left, bottom);
+  };
+  button.onpointerleave = button.onblur = hideTooltip;
+  return button;
+}
+
 function amountLines(node, { tree, measure }) {
   const part = value => `${quantityText(value, measure)} (${shareText(value, tree.root.total)})`;
   if (measure.before) {

@@ -171,15 +171,6 @@ static void list_services(const struct profile *names, const char **out)
     qsort(out, count, sizeof(*out), compare_texts);
 }
 
-static bool is_filter(const struct parameter *parameter)
-{
-    for (const char *const *own = own_parameters; *own; own++) {
-        if (strcmp(*own, parameter->key) == 0)
-            return false;
-    }
-    return parameter->value[0] && strcmp(parameter->key, "service") != 0;
-}
-
 /* The page has its own menu of services. The form has one only where the agent must choose. */
 static int write_page(struct page *page, const struct profile *profile, bool has_failed)
 {
@@ -204,7 +195,8 @@ static int write_page(struct page *page, const struct profile *profile, bool has
     for (size_t i = 0; i < request->parameter_count; i++) {
         const struct parameter *parameter = &request->parameters[i];
 
-        if (is_filter(parameter))
+        if (parameter_is_filter(parameter, own_parameters) &&
+            strcmp(parameter->key, "service") != 0)
             controls[count++] = (struct html_control){parameter->key, parameter->key,
                                                       parameter->value, "any", NULL};
     }

@@ -38,11 +38,11 @@ int request_detail(struct request *request, bool *wants_detail)
     return 0;
 }
 
-static bool is_among(const char *const *words, const char *word)
+bool parameter_is_filter(const struct parameter *parameter, const char *const *own)
 {
-    while (*words && strcmp(*words, word) != 0)
-        words++;
-    return *words != NULL;
+    while (*own && strcmp(*own, parameter->key) != 0)
+        own++;
+    return !*own && parameter->value[0];
 }
 
 static bool is_label(const struct agent_config *config, const char *key)
@@ -65,7 +65,7 @@ int request_filter(struct request *request, const char *const *own, struct profi
         bool is_where = strcmp(key, "where") == 0;
         char *pair;
 
-        if (is_among(own, key) || !value[0])
+        if (!parameter_is_filter(&request->parameters[i], own))
             continue;
         if (is_where ? value[0] == '=' || !strchr(value, '=')
                      : !is_label(request->site->config, key))

@@ -52,10 +52,9 @@ const char *request_mode(const struct request *request);
 /* Reads the parameter `detail`, and leaves the default in `wants_detail` if it is absent. */
 int request_detail(struct request *request, bool *wants_detail);
 
-/*
- * Makes `filter` select samples by every parameter but those in `own`, which ends with NULL. An
- * unknown parameter gives -EINVAL. The filter points into the request.
- */
+/* Whether it has a value, and is not one of the route's `own`, a list that ends with NULL. */
+bool parameter_is_filter(const struct parameter *parameter, const char *const *own);
+/* Makes `filter`, which points into the request, of all those. An unknown one gives -EINVAL. */
 int request_filter(struct request *request, const char *const *own, struct profile_filter *filter);
 
 /* Each writes the reply, or sets the request's error and returns a negative errno. */

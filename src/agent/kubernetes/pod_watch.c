@@ -1,9 +1,7 @@
 /* Lists this node's pods, watches from that list's version, and lists again when it expires. */
 #include "agent/kubernetes/pod_watch.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
@@ -40,15 +38,11 @@ struct pod_watch {
     uint64_t retry_after_ns; /* from this round's last reply */
 };
 
-static void append_parameter(struct buffer *url, const char *prefix, const char *value)
+static void append_parameter(struct pod_watch *watch, struct buffer *url, const char *prefix,
+                             const char *value)
 {
     buffer_puts(url, prefix);
-    for (; *value; value++) {
-        if (isalnum((unsigned char)*value) || strchr("-._", *value))
-            buffer_putc(url, *value);
-        else
-            buffer_printf(url, "%%%02X", (unsigned char)*value);
-    }
+    client_escape(watch->client, value, url);
 }
 
 /* Keeps the first fault of a round, and returns false. */
@@ -88,7 +82,9 @@ static long get(struct pod_watch *watch, const struct buffer *url, uint64_t time
     auto_buffer struct buffer token = {0};
     char status[32];
 
-    if (!read_token(watch, &token) || (url->failed && !fail(watch, "", strerror(ENOMEM))))
+    if (url->failed)
+        fail(watch, "", strerror(ENOMEM));
+    if (url->failed || !read_token(watch, &token))
         return 0;
     client_send(watch->client,
                 &(struct client_request){
@@ -150,7 +146,7 @@ static json_t *get_page(struct pod_watch *watch, const char *next)
 
     buffer_printf(&url, "%s&limit=100", watch->url.data);
     if (next[0])
-        append_parameter(&url, "&continue=", next);
+        append_parameter(watch, &url, "&continue=", next);
     else if (!watch->expired) /* a restarting fleet is served from the server's cache */
         buffer_puts(&url, "&resourceVersion=0");
     buffer_truncate(&watch->text, 0);
@@ -230,7 +226,7 @@ static void follow(struct pod_watch *watch)
 
     buffer_printf(&url, "%s&watch=1&allowWatchBookmarks=true&timeoutSeconds=%u", watch->url.data,
                   (unsigned)(duration_ns / NS_PER_SECOND));
-    append_parameter(&url, "&resourceVersion=", watch->version);
+    append_parameter(watch, &url, "&resourceVersion=", watch->version);
     /*
      * After a fault only a list shows that all is well again, and a server that was restored from
      * a backup would wait for ever for our version.
@@ -268,7 +264,6 @@ static void *run(void *context)
         if (first)
             sem_post(&watch->first_list_tried);
         buffer_release(&watch->text);
-        watch->text = (struct buffer){0};
         start_ns = clock_now_ns();
         if (watch->version[0])
             follow(watch);
@@ -313,7 +308,7 @@ int pod_watch_start(const char *host, const char *port, const char *node, struct
     watch->counters = counters;
     sem_init(&watch->first_list_tried, 0, 0);
     buffer_printf(&watch->url, strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s", host, port);
-    append_parameter(&watch->url, "/api/v1/pods?fieldSelector=spec.nodeName%3D", node);
+    append_parameter(watch, &watch->url, "/api/v1/pods?fieldSelector=spec.nodeName%3D", node);
     result = watch->url.failed ? ENOMEM : pthread_create(&watch->thread, NULL, run, watch);
     if (result != 0)
         return agent_cannot_start("watching pods", -result, error);
