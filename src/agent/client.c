@@ -40,7 +40,7 @@ struct exchange {
     const struct functions *curl;
     CURL *easy;
     struct curl_slist *headers;
-    bool lacks_ca_folder; /* that of the system, which it would have had on its own */
+    bool lacks_ca_folder; /* the system's was left out, in order to share the CA cache */
     struct client_request request;
     struct client_reply *reply;
 };
@@ -50,7 +50,7 @@ struct client {
     struct client_settings settings;
     CURLM *multi; /* holds the connections */
     LIST_HEAD(, exchange) exchanges;
-    bool needs_ca_folder; /* the file of authorities alone has failed to verify a server */
+    bool needs_ca_folder; /* the CA bundle alone has failed to verify a server */
     atomic_bool cancelled;
 };
 
@@ -186,9 +186,9 @@ static bool add_header(struct exchange *exchange, const char *header)
 }
 
 /*
- * A connection that reads the system's authorities takes about 1 MiB and 30 ms for that. So those
- * that open beside others share one recent copy, which libcurl allows only without a folder of
- * certificates. A request on its own reads them anew, so that a replaced file counts at once.
+ * Loading the system's CA bundle costs a connection about 1 MiB and 30 ms. So concurrent requests
+ * share libcurl's cached copy, which it allows only without a CA folder. A lone request loads the
+ * bundle anew, so that a replaced file counts at once.
  */
 static void choose_authorities(const struct client *client, struct exchange *exchange)
 {
@@ -196,8 +196,8 @@ static void choose_authorities(const struct client *client, struct exchange *exc
     const struct functions *curl = &client->curl;
     bool shares = false;
 
-#if CURL_AT_LEAST_VERSION(7, 87, 0) /* an older library refuses the option, and has no such cache  \
-                                     */
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* An older library has no such cache, and refuses the option. */
     shares = !LIST_EMPTY(&client->exchanges) && !client->needs_ca_folder;
     shares &= curl->curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT,
                                      shares ? SHARED_CA_SECONDS : 0L) == CURLE_OK;

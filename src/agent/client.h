@@ -9,7 +9,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* The most requests to have under way at once. Each needs a connection, and so many are kept. */
+/* The most requests to have under way at once, and so the most connections that are kept open. */
 #define CLIENT_MAX_REQUESTS 128
 
 struct client_settings {

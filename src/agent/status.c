@@ -21,8 +21,7 @@ void status_init(struct status *status)
     };
 }
 
-/* An agent runs for weeks, so the losses of each span are judged, and not only the sum at its end.
- */
+/* An agent runs for weeks, so it warns of the losses since its last report, not only at exit. */
 static void report_losses(struct status *status, const struct capture_stats *stats)
 {
     if (stats->duration_ns < FIRST_LOSS_REPORT_NS + status->loss_reports * LOSS_REPORT_INTERVAL_NS)

@@ -17,7 +17,7 @@ struct worker {
     pthread_cond_t changed;
     struct window *queue[QUEUE_LENGTH];
     size_t first, count, bytes;
-    size_t profiled_count; /* of those that are no events */
+    size_t profiled_count; /* of the queued windows that hold profiles, not an event */
     atomic_uint_fast64_t dropped;
     bool dropping;        /* a window was dropped since the queue was last empty */
     uint64_t deadline_ns; /* 0 until worker_stop() */

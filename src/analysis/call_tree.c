@@ -99,7 +99,7 @@ static int add_weight(struct builder *builder, const struct weight *weight, cons
     return 0;
 }
 
-const char *call_tree_name(const struct call_tree *tree, const struct call_node *node)
+static const char *name_of(const struct call_tree *tree, const struct call_node *node)
 {
     if (node->subject & CALL_TREE_GROUP)
         return profile_get_string(tree->profile, node->subject & ~CALL_TREE_GROUP);
@@ -117,7 +117,7 @@ static int compare_nodes(const void *left, const void *right, void *context)
 
     if (a->parent != b->parent)
         return a->parent < b->parent ? -1 : 1;
-    order = strcmp(call_tree_name(tree, a), call_tree_name(tree, b));
+    order = strcmp(name_of(tree, a), name_of(tree, b));
     return order ? order : (a->subject > b->subject) - (a->subject < b->subject);
 }
 

@@ -35,6 +35,5 @@ static inline struct call_node *call_tree_node(const struct call_tree *tree, uin
     return intern_get(&tree->nodes, id);
 }
 
-const char *call_tree_name(const struct call_tree *tree, const struct call_node *node);
 /* The child of `parent` with this subject, or 0. */
 uint32_t call_tree_child(const struct call_tree *tree, uint32_t parent, uint32_t subject);

@@ -34,9 +34,12 @@ static int answer(struct request *request)
         return -EINVAL;
     span.may_be_coarse = !wants_detail;
 
-    int result = request_filter(request, own, &span.merge.filter)
-                     ?: span_parse_range(request, "", NULL, &span.merge.filter.range) ?: span_load(&span, &profile);
+    int result = request_filter(request, own, &span.merge.filter);
 
+    if (result == 0)
+        result = span_parse_range(request, "", NULL, &span.merge.filter.range);
+    if (result == 0)
+        result = span_load(&span, &profile);
     if (result < 0)
         return result;
     if (!span.modes[0])

@@ -58,7 +58,10 @@ static int load_events(struct page *page)
     return site_read_events(page->request, EVERY_EVENT, &filter, event_lists_sink(&page->events));
 }
 
-/* A span that reaches into the future ends with its last window, or the next would join it. */
+/*
+ * Returns the span's range as a link should keep it, and writes its ends to `texts`. One that is
+ * still open ends with its last window, since a later window would otherwise join it.
+ */
 static struct time_range pin(const struct span *span, struct buffer texts[2])
 {
     struct time_range range = span->merge.filter.range, covered = merge_covered(&span->merge);
@@ -176,8 +179,8 @@ static int write_page(struct page *page, const struct profile *profile, bool has
 {
     const struct request *request = page->request;
     const struct agent_config *config = request->site->config;
-    const char *services[SPAN_MAX_SERVICES + 1] = {0},
-                                             *service = request_parameter(request, "service");
+    const char *services[SPAN_MAX_SERVICES + 1] = {0};
+    const char *service = request_parameter(request, "service");
     struct html_control controls[ARRAY_SIZE(times) + 2 + ROUTES_MAX_PARAMETERS];
     size_t count = 0;
 

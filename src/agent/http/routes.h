@@ -26,15 +26,15 @@ struct request {
         const char *key, *value;
     } parameters[ROUTES_MAX_PARAMETERS];
     size_t parameter_count;
-    char *where[ROUTES_MAX_PARAMETERS]; /* request_filter()'s KEY=VALUE texts; the server frees them
-                                         */
+    /* request_filter()'s KEY=VALUE texts, which the server frees. */
+    char *where[ROUTES_MAX_PARAMETERS];
     int client_fd;
     bool accepts_html;
 
     struct reply *reply;
     const char *content_type; /* text, unless a route sets it */
     struct error error;       /* replaces the reply after a failure */
-    bool reply_has_error;     /* unless the route has put it into the reply */
+    bool reply_has_error;     /* the route has shown the error in the reply, which is kept */
 };
 
 /* Remembers the window's event for route_events(), and forgets the oldest beyond the limits. */

@@ -7,7 +7,7 @@
 #define SPAN_LIMIT_BYTES ((size_t)64 << 20)
 #define SPAN_MAX_SERVICES 1000
 
-/* The caller sets the first five and the merge's filter, and leaves the rest zeroes. */
+/* The caller sets the members above `merge`, and its filter. The rest start as zeroes. */
 struct span {
     struct request *request;
     const char *mode; /* becomes the history's default, if the request names none */
@@ -25,8 +25,7 @@ struct span {
 
 void span_release(struct span *span);
 
-/* Reads the parameters PREFIXsince and PREFIXuntil, in UTC. A time such as 10m is cut to seconds.
- */
+/* Reads the parameters PREFIXsince and PREFIXuntil, in UTC. `now` is the next whole second. */
 int span_parse_range(struct request *request, const char *prefix, const char *default_since,
                      struct time_range *out);
 

@@ -180,7 +180,10 @@ void pyroscope_labels_of_series(struct pyroscope_labels *labels, uint32_t set)
         add_to_series(labels, "trace_id", "per-sample");
 }
 
-/* Adds the labels from `first` on to the hash. Replaces their values if that series is too many. */
+/*
+ * Returns `hash` plus the labels from `first` on. If the budget has no place for that series, their
+ * values become LABEL_OVERFLOW first.
+ */
 static uint64_t ration(struct sample_labels *sample, size_t first, uint64_t hash,
                        struct series_budget *budget, const char *subject, struct push_run *run)
 {

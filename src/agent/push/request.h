@@ -12,7 +12,8 @@ struct push_request {
     size_t plain_bytes;
     uint64_t window_ns;  /* when its window was handed over, which also tells windows apart */
     uint64_t spacing_ns; /* the longest that it waits for an answer to the request before it */
-    unsigned tries, suspect_tries;
+    unsigned tries;
+    unsigned suspect_tries;    /* those that ended in PUSH_RETRY_A_FEW */
     unsigned failures_before;  /* the sender's failures in a row, when the latest try began */
     struct client_reply reply; /* to the latest try */
 };

@@ -132,7 +132,7 @@ static void handle_reply(struct push_sender *sender, struct push_request *reques
     if (reply->status != 0)
         sender->receiver->backend->protocol->classify_reply(reply, &verdict);
     push_receiver_describe(sender->receiver, reply, verdict.message, &why);
-    /* Only the reply's buffers go: its numbers are still read below. */
+    /* This frees only the reply's buffers. Its status is still read below. */
     client_reply_release(&request->reply);
     if (now_ns + verdict.discard_ns > sender->discard_until_ns)
         sender->discard_until_ns = now_ns + verdict.discard_ns;
@@ -184,8 +184,8 @@ static void start_first(struct push_sender *sender, uint64_t now_ns)
     uint64_t due_ns = sender->in_flight > 0 ? start_due_ns(sender, request) : now_ns;
 
     /*
-     * The time that was due counts, so that a thread which wakes late does not fall behind. But not
-     * if it is long past: a thread that is busy with handshakes must not start ever more of them.
+     * The next request is paced from when this one was due, so that late wake-ups do not add up.
+     * Catching up is bounded: a thread that is busy with handshakes must not start ever more.
      */
     sender->last_start_ns = due_ns + MAX_CATCH_UP_NS > now_ns ? due_ns : now_ns - MAX_CATCH_UP_NS;
     sender->flight_window_ns = request->window_ns;
@@ -317,7 +317,7 @@ static uint64_t lag_ns(const struct push_sender *sender)
                                         : clock_now_ns() - STAILQ_FIRST(&sender->queue)->window_ns;
 }
 
-/* A receiver that fails has a warning of its own. */
+/* Says nothing while requests fail, since retry_later() warns of that. */
 static void warn_of_lag(struct push_sender *sender)
 {
     uint64_t behind_ns = lag_ns(sender);

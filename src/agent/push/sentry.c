@@ -1,5 +1,4 @@
-/* Sentry's envelopes, each with one profile chunk of one service and namespace, and its rate
- * limits. */
+/* Sentry's rate limits and envelopes. Each holds a profile chunk of one service and namespace. */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* Splits a profile into series: one profile for each combination of the labels that divide. */
+/* Splits a profile into series: one profile for each combination of some labels' values. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,7 @@
 #define SERIES_TOO_LARGE 1
 
 struct series_split {
+    /* Whether samples that differ in this label belong to different series. */
     bool (*divides)(void *context, const char *key);
     /* May be NULL. Runs before the parts of each series, with one of its label sets. */
     void (*begin)(void *context, uint32_t labels);

@@ -30,8 +30,7 @@ void fold_release(struct fold *fold);
 /* Replaces the steps. Returns 0 or -ENOMEM. */
 int fold_stack(struct fold *fold, uint32_t stack);
 
-/* Adds the folded stack to `profile`, which is the judged one. Returns it, or fails as interning.
- */
+/* Interns the folded stack in `profile`, which must be `own->profile`. Returns its id. */
 int fold_in_place(struct fold *fold, struct profile *profile, uint32_t stack);
 
 /* Makes a new profile with folded stacks. Group frames, labels and ticks stay. */

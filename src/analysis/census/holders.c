@@ -69,7 +69,7 @@ static void add_holding(struct holding *sum, struct holding more)
     sum->objects = profile_sum(sum->objects, more.objects);
 }
 
-/* Finds or adds the row for a key, which is below the largest value. */
+/* Finds or adds the row for a key below UINT64_MAX. Its `id` is the key's lower half. */
 static struct holder *row_for(struct holders *list, struct idmap *indexes, uint64_t key)
 {
     struct idmap_entry *entry = idmap_insert(indexes, key + 1);
@@ -105,7 +105,7 @@ static double share(int64_t part, int64_t whole)
     return whole == 0 ? 0 : (double)part / (double)whole;
 }
 
-/* A class says more than the strings and dicts that its instances hold. */
+/* Scores how well a type describes a holder. A class beats the strings and dicts that it holds. */
 static double telling(const struct profile *census, const struct holder *holder, uint32_t type,
                       struct holding held)
 {

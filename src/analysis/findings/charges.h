@@ -26,7 +26,7 @@ static inline pid_t charge_pid(const struct charge *charge)
  */
 uint32_t charged_stack(const struct own_code *own, uint32_t stack, bool serves);
 
-/* Those of one service. */
+/* The charges of one service. */
 struct charges {
     const struct profile *profile;
     const struct charge *items;
@@ -34,7 +34,7 @@ struct charges {
     bool *failed; /* set if memory runs out */
 };
 
-/* All zeroes is empty. */
+/* The charges of a whole profile. All zeroes is empty. */
 struct ledger {
     struct own_code own;
     struct charge *items; /* by service */

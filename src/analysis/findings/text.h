@@ -24,7 +24,7 @@ void finding_describe_place(const struct finding *finding, struct buffer *out);
 void finding_next_command(const struct finding *finding, const struct finding_scope *scope,
                           struct buffer *out);
 
-/* Those three on lines of their own, and a blank line. */
+/* Appends the summary, the place and the next command, a line each, and then a blank line. */
 void finding_describe(const struct finding *finding, const struct finding_scope *scope,
                       bool has_colour, struct buffer *out);
 

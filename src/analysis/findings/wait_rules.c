@@ -32,10 +32,10 @@ static const char *const network_clients[] = {
 
 /* What the library code between the application and a wait says of that wait. */
 struct way {
-    bool is_direct;      /* there is none */
-    bool acquires;       /* a lock or a semaphore, rather than an event */
-    bool is_for_work;    /* or may be: in a queue, a pipe, accept() or a server's loop */
-    bool is_through_net; /* one of the clients above */
+    bool is_direct;      /* the application's own frame waits */
+    bool acquires;       /* it takes a lock or a semaphore, and does not wait for an event */
+    bool is_for_work;    /* it may wait for work: in a queue, a pipe, accept() or a server's loop */
+    bool is_through_net; /* it is in one of network_clients */
 };
 
 static struct way way_of(const struct profile *profile, const struct charge *charge)

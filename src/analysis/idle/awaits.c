@@ -11,11 +11,11 @@
 
 enum await_role {
     AWAITS_UNKNOWN,
-    AWAITS_HELPER, /* waits or starts a task on behalf of its caller */
-    AWAITS_QUEUE,  /* these two are helpers too */
-    AWAITS_EVENT,
-    AWAITS_WORK,       /* whatever it calls */
-    AWAITS_WORK_ITSELF /* only through helpers, since it also calls handlers */
+    AWAITS_HELPER,     /* waits or starts a task on behalf of its caller */
+    AWAITS_QUEUE,      /* a helper that waits for an item */
+    AWAITS_EVENT,      /* a helper that waits for an event */
+    AWAITS_WORK,       /* waits for work, whatever it calls */
+    AWAITS_WORK_ITSELF /* waits for work if it calls only helpers; it also calls handlers */
 };
 
 /* The first row that fits decides. */

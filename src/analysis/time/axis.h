@@ -30,7 +30,7 @@ struct axis_life {
 struct time_axis {
     struct time_range range; /* that was asked for; a part that no window covers is a gap */
     uint32_t source;         /* of what is added next */
-    bool hides_idle;         /* in a picture that cannot switch */
+    bool hides_idle;         /* for a format that has no switch for idle threads */
     char type[32], unit[32]; /* of the values */
     struct profile *symbols;
     struct axis_window *windows;

@@ -19,7 +19,7 @@ struct plotter {
     uint64_t window_ns;     /* the mean */
     double *covered_ns;     /* for each source and step */
     uint32_t *nodes;        /* for each source */
-    struct idmap series_of; /* from a cell's key to the series' index plus one */
+    struct idmap series_of; /* from a cell's key to the index of its series */
 };
 
 static void plotter_release(struct plotter *plotter)
@@ -39,7 +39,7 @@ void time_plot_release(struct time_plot *plot)
     *plot = (struct time_plot){0};
 }
 
-/* The range stretches the plot only by what is plainly missing, and not by the open window. */
+/* The plot spans the windows. It grows to the range for a gap, but not for the open window. */
 static void choose_steps(struct plotter *plotter, size_t max_steps)
 {
     const struct time_axis *axis = plotter->axis;
@@ -199,7 +199,7 @@ static int by_source_and_start(const void *left, const void *right)
     return compare(a->source, b->source) ?: compare(a->start_ns, b->start_ns);
 }
 
-/* Hosts close their windows at different times, so the plot's ends allow for one. */
+/* Hosts close their windows at different times, so one missing at the plot's ends is no gap. */
 static int find_gaps(struct plotter *plotter)
 {
     const struct time_axis *axis = plotter->axis;
@@ -234,8 +234,9 @@ static int find_gaps(struct plotter *plotter)
 static int by_service_and_birth(const void *left, const void *right)
 {
     const struct axis_life *a = left, *b = right;
+    int order = compare(a->source, b->source) ?: compare(a->service, b->service);
 
-    return compare(a->source, b->source) ?: compare(a->service, b->service) ?: compare(a->first_ns, b->first_ns) ?: compare(b->last_ns, a->last_ns);
+    return order ?: compare(a->first_ns, b->first_ns) ?: compare(b->last_ns, a->last_ns);
 }
 
 /* The window of a restart has both the old processes and the new. */
