@@ -168,6 +168,16 @@ def test_a_host_whose_pids_were_not_kept_is_no_straggler(lab, pid, expected):
     assert [finding["kind"] for finding in explain(lab, path)] == expected
 
 
+@pytest.mark.parametrize("place", ["container", "pod", "namespace"])
+def test_the_next_command_chooses_the_same_samples(lab, place):
+    path = made_up.save(lab.folder / "a.pb", [
+        made_up.Tick(None, stack, 90, (("service", "shop"), ("pid", pid), (place, name)))
+        for stack, pid, name in [("main|price", "7", "blue"), ("main|other", "8", "green")]])
+    [finding] = explain(lab, path, f"--{place}", "blue")
+    text = lab.run(*shlex.split(finding["next"])[1:]).stdout
+    assert "price" in text and "other" not in text
+
+
 def test_refusals(lab):
     (lab.folder / "a.folded").write_text("main;price 90\n")
     for args, status, cause in [

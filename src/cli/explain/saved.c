@@ -114,9 +114,21 @@ static int load_histories(struct saved *saved, struct error *error)
     return result;
 }
 
-/* With the times spelled out, the command means the same tomorrow. */
+static void describe_option(const char *name, const char *value, struct buffer *out)
+{
+    if (value) {
+        buffer_printf(out, " --%s", name);
+        finding_quote(value, out);
+    }
+}
+
+/*
+ * The words by which a finding's next command chooses the same samples, except --service, which
+ * the finding adds. With the times spelled out, the command means the same tomorrow.
+ */
 static void describe_inputs(const struct options *options, struct buffer *out)
 {
+    const struct selector_options *select = &options->capture.targets.select;
     const struct time_range range = options->query.range;
 
     for (size_t i = 0; i < options->inputs.count; i++)
@@ -129,14 +141,12 @@ static void describe_inputs(const struct options *options, struct buffer *out)
         buffer_puts(out, " --until ");
         time_describe(range.until_unix_ns, out);
     }
-    if (options->query.token_file) {
-        buffer_puts(out, " --token-file");
-        finding_quote(options->query.token_file, out);
-    }
-    for (size_t i = 0; i < options->query.where.count; i++) {
-        buffer_puts(out, " --where");
-        finding_quote(options->query.where.words[i], out);
-    }
+    describe_option("token-file", options->query.token_file, out);
+    for (size_t i = 0; i < options->query.where.count; i++)
+        describe_option("where", options->query.where.words[i], out);
+    describe_option("container", select->container, out);
+    describe_option("pod", select->pod, out);
+    describe_option("namespace", select->namespace, out);
 }
 
 static void describe_span(const struct saved *saved, struct buffer *out)
@@ -175,8 +185,10 @@ int explain_saved(struct explanation *explanation)
     if ((has_history ? load_histories(&saved, &error)
                      : load(&saved, NULL, &saved.profiles[0], &error)) < 0)
         return command_fail(&error, EXIT_FAILURE);
-    if (evidence_judge(&saved.evidence, &explanation->findings) < 0)
-        return outputs_fail_for_memory() ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (evidence_judge(&saved.evidence, &explanation->findings) < 0) {
+        outputs_fail_for_memory();
+        return EXIT_FAILURE;
+    }
     describe_inputs(options, &saved.inputs);
     remote_describe_missing(options, &explanation->looked_at);
     buffer_puts(&explanation->looked_at, explanation->looked_at.size > 0 ? "\n" : "");
