@@ -79,14 +79,14 @@ void model_toggle_pause(struct model *model)
 
 void model_reset(struct model *model)
 {
-    if (model->host.stalls)
-        stall_list_release(model->host.stalls);
-    if (model->host.deaths)
-        death_list_release(model->host.deaths);
     if (model->status.ended) {
         model_notify(model, "The targets have ended, so what was gathered is kept.");
         return;
     }
+    if (model->host.stalls)
+        stall_list_release(model->host.stalls);
+    if (model->host.deaths)
+        death_list_release(model->host.deaths);
     model_update(model);
     model_check(model, recent_reset(&model->recent));
     model->status_at_reset = model->status;

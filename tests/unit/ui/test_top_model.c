@@ -136,6 +136,21 @@ TEST(a_pause_freezes_the_rows_and_a_reset_empties_them)
     assert_string_equal(rows(&top, 0), "");
 }
 
+TEST(a_reset_keeps_the_deaths_of_targets_that_have_ended)
+{
+    FIXTURE(top);
+    auto_with(death_list_release) struct death_list deaths = {0};
+
+    top.model.host.deaths = &deaths;
+    death_list_mark(&deaths, 1, 1, "shop", "killed");
+    top.model.status.ended = true;
+    type(&top, "r");
+    assert_int_equal(deaths.mark_count, 1);
+    top.model.status.ended = false;
+    type(&top, "r");
+    assert_int_equal(deaths.mark_count, 0);
+}
+
 TEST(the_selected_box_survives_a_rebuild)
 {
     FIXTURE(top);
@@ -206,6 +221,7 @@ int main(void)
         cmocka_unit_test(functions_are_sorted_and_filtered),
         cmocka_unit_test(a_moved_cursor_follows_its_row),
         cmocka_unit_test(a_pause_freezes_the_rows_and_a_reset_empties_them),
+        cmocka_unit_test(a_reset_keeps_the_deaths_of_targets_that_have_ended),
         cmocka_unit_test(the_selected_box_survives_a_rebuild),
         cmocka_unit_test(panes_share_the_height_and_scroll_to_the_cursor),
         cmocka_unit_test(a_full_stack_of_views_keeps_the_first),
