@@ -69,6 +69,7 @@ int trace_check(struct options *options, struct error *error)
 
     /* Forks inherit a watchpoint in any case, and a server's requests go to its workers. */
     options->capture.targets.subprocesses = true;
+    options->capture.events = 0; /* record_check() asks for some, but a trace shows none */
     return result;
 }
 

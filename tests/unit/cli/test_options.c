@@ -51,6 +51,14 @@ TEST(each_command_has_its_own_defaults)
     assert_int_equal(requests.capture.rate_hz, 999);
 }
 
+TEST(trace_watches_for_no_events)
+{
+    auto_options struct options requests =
+        PARSE("trace", "--request-header=X", "--secret-file=key", "--", "true");
+
+    assert_int_equal(requests.capture.events, 0);
+}
+
 TEST(values_may_be_joined_or_apart)
 {
     auto_options struct options options =
@@ -164,6 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults),
         cmocka_unit_test(each_command_has_its_own_defaults),
+        cmocka_unit_test(trace_watches_for_no_events),
         cmocka_unit_test(values_may_be_joined_or_apart),
         cmocka_unit_test(options_may_come_before_the_command),
         cmocka_unit_test(words_after_the_dashes_belong_to_the_command),
