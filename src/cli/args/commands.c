@@ -73,7 +73,7 @@ static const struct example agent_examples[] = {
     {"sudo pyspybpf agent --data-dir /var/lib/pyspybpf --listen 127.0.0.1:9470",
      "the same, with a flame graph page, pprof and metrics"},
     {"sudo PYSPYBPF_PYROSCOPE=http://pyroscope:4040 pyspybpf agent",
-     "push to Pyroscope; each agent option has such a variable, which `ps` hides"},
+     "push to Pyroscope; each option has such a variable, which hides secrets"},
     {0},
 };
 

@@ -270,15 +270,12 @@ static const char *first_argument(char **words)
 
 bool option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES])
 {
-    static const char *const shared[] = {"rate",   "mode",        "native",
-                                         "kernel", "app",         "service-env",
-                                         "spans",  "context-var", "no-endpoints"};
+    static const char *const without[] = {"", "help", "version"};
 
     snprintf(out, OPTION_VARIABLE_BYTES, "PYSPYBPF_%s", row->name);
     for (char *at = out; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-    return row->commands == COMMAND_AGENT ||
-           (row->commands & COMMAND_AGENT && is_listed(row->name, shared, ARRAY_SIZE(shared)));
+    return row->commands & COMMAND_AGENT && !is_listed(row->name, without, ARRAY_SIZE(without));
 }
 
 /* Each line counts as one use of the option, so a final newline does no harm. */

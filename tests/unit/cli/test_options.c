@@ -59,6 +59,27 @@ TEST(trace_watches_for_no_events)
     assert_int_equal(requests.capture.events, 0);
 }
 
+TEST(each_option_of_the_agent_has_a_variable)
+{
+    static const char *const variables[][2] = {{"PYSPYBPF_STALL_OVER", "2s"},
+                                               {"PYSPYBPF_SERVICE", "shop"},
+                                               {"PYSPYBPF_MAX_DEPTH", "64"},
+                                               {"PYSPYBPF_VERSION", "0.2.0"}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+        setenv(variables[i][0], variables[i][1], true);
+
+    auto_options struct options agent = PARSE("agent", "--data-dir=/nowhere");
+
+    for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+        unsetenv(variables[i][0]);
+    assert_int_equal(agent.capture.stall_ns, 2 * NS_PER_SECOND);
+    assert_true(agent.capture.events & EVENT_BIT(STALL));
+    assert_string_equal(agent.capture.targets.select.service, "shop");
+    assert_int_equal(agent.capture.max_depth, 64);
+    assert_false(agent.version);
+}
+
 TEST(values_may_be_joined_or_apart)
 {
     auto_options struct options options =
@@ -173,6 +194,7 @@ int main(void)
         cmocka_unit_test(defaults),
         cmocka_unit_test(each_command_has_its_own_defaults),
         cmocka_unit_test(trace_watches_for_no_events),
+        cmocka_unit_test(each_option_of_the_agent_has_a_variable),
         cmocka_unit_test(values_may_be_joined_or_apart),
         cmocka_unit_test(options_may_come_before_the_command),
         cmocka_unit_test(words_after_the_dashes_belong_to_the_command),
