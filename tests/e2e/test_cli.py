@@ -2,11 +2,12 @@
 
 import os
 import re
+import signal
 from subprocess import PIPE
 
 import pytest
 
-from support import profiler
+from support import made_up, profiler
 from support.needs import need_program
 from support.paths import PROGRAM, ROOT
 
@@ -115,6 +116,26 @@ def test_an_unwritable_output_fails_before_the_command_runs(tmp_path, option, pa
 
 def test_a_closed_standard_output():
     assert_refused(profiler.run(*TARGET, preexec_fn=lambda: os.close(1)), 1, "standard output")
+
+
+@pytest.mark.parametrize("command, inputs", [("report", 1), ("diff", 2)])
+def test_a_reader_of_json_that_has_gone_is_no_error(tmp_path, command, inputs):
+    path = made_up.save(tmp_path / "a.pb", [made_up.Tick(None, "main|price", 90)])
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        result = profiler.run(command, *[path] * inputs, "--json", stdout=pipe)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_events_ends_when_its_reader_has_gone(lab, python):
+    victim, survivor = (lab.start(python, "spin.py", 0.01) for _ in range(2))
+    events = lab.spawn(PROGRAM, "events", "-p", victim.pid, "-p", survivor.pid, stderr=PIPE)
+    assert b"watching" in events.popen.stderr.readline()
+    events.popen.stdout.close()
+    victim.signal(signal.SIGKILL)
+    assert events.wait() == 0
+    assert b"error" not in events.popen.stderr.read()
 
 
 def test_a_missing_pid_leaves_an_earlier_profile_alone(lab):

@@ -118,7 +118,7 @@ static int subscribe(struct recording *recording, struct error *error)
 
 static bool cannot_print(const struct recording *recording)
 {
-    return ((const struct printer *)recording)->failed;
+    return ((const struct printer *)recording)->failed || ferror(stdout);
 }
 
 static int watch(struct printer *printer)

@@ -28,7 +28,7 @@ bool print_text(struct buffer *text)
 
 bool print_finish(void)
 {
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
         return true;
     log_error("cannot write to standard output: %s.", strerror(errno));
     return false;
