@@ -138,6 +138,12 @@ def test_events_ends_when_its_reader_has_gone(lab, python):
     assert b"error" not in events.popen.stderr.read()
 
 
+def test_heap_takes_two_outputs_to_one_file_as_wrong_usage(lab, python):
+    target = lab.start(python, "spin.py", 0.01)
+    result = lab.run("heap", "-p", target.pid, "-o", "a.txt", "-o", "./a.txt", cwd=lab.folder)
+    assert_refused(result, 2, "two outputs")
+
+
 def test_a_missing_pid_leaves_an_earlier_profile_alone(lab):
     earlier = lab.folder / "out.folded"
     earlier.write_text("earlier 1\n")

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "base/limits.h"
 #include "base/log.h"
 #include "cli/args/validate.h"
 #include "cli/session/scan_runner.h"
@@ -67,20 +66,22 @@ static int arrange(const struct options *options, const struct process_scan *sca
     return result;
 }
 
-static bool present(const struct options *options, const struct process_scan *scan)
+static int present(const struct options *options, struct process_scan *scan)
 {
     auto_with(dump_view_release) struct dump_view view = {0};
     auto_with(dump_entries_release) struct dump_entries entries = {0};
-    bool succeeded;
+    struct error error;
+    bool printed;
 
     if (arrange(options, scan, &view, &entries) < 0) {
-        log_error("out of memory. %s", limits_remedy(-ENOMEM, ""));
-        return false;
+        error_no_memory(&error);
+        return command_fail(&error, EXIT_FAILURE);
     }
-    succeeded = (options->json ? dump_print_json : dump_print_text)(options, scan, &entries);
+    printed = (options->json ? dump_print_json : dump_print_text)(options, scan, &entries);
     for (size_t i = 0; i < scan->count; i++)
         warn_of_gaps(&scan->processes[i]);
-    return scan_found_pids(scan, &options->capture.targets) && succeeded;
+    return scan_found_pids(scan, &options->capture.targets) && printed ? EXIT_SUCCESS
+                                                                       : EXIT_FAILURE;
 }
 
 int dump_run(const struct options *options)
@@ -94,5 +95,5 @@ int dump_run(const struct options *options)
         .frames = options->capture.frames,
     };
 
-    return scan_run(options, &request, present);
+    return scan_run(options, &request, present, false);
 }

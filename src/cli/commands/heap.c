@@ -158,32 +158,28 @@ static int survey(struct heap_command *command, struct process_scan *scan, struc
     return result;
 }
 
-static bool count_and_save(struct heap_command *command, struct process_scan *scan)
+static int count_and_save(const struct options *options, struct process_scan *scan)
 {
     auto_with(outputs_release) struct outputs outputs = {0};
+    struct heap_command command = {options, .start_ns = clock_now_ns()};
+    int status = outputs_open_for_command(&outputs, options);
     struct error error;
 
-    if (outputs_open(&outputs, command->options, NULL, &error) < 0)
-        return command_fail(&error, false);
-    warn_of_obstacles(command, scan);
-    command->has_failed |= !scan_found_pids(scan, &command->options->capture.targets);
-    if (survey(command, scan, &error) < 0)
-        return command_fail(&error, false);
-    return command->heap.processes > 0 && outputs_save_profile(&outputs, command->heap.profile) &&
-           !command->has_failed;
-}
-
-static bool work(const struct options *options, struct process_scan *scan)
-{
-    struct heap_command command = {options, .start_ns = clock_now_ns()};
-    bool succeeded = count_and_save(&command, scan);
-
+    if (status != EXIT_SUCCESS)
+        return status;
+    warn_of_obstacles(&command, scan);
+    command.has_failed |= !scan_found_pids(scan, &options->capture.targets);
+    if (survey(&command, scan, &error) < 0)
+        status = command_fail(&error, EXIT_FAILURE);
+    else if (command.heap.processes == 0 || !outputs_save_profile(&outputs, command.heap.profile) ||
+             command.has_failed)
+        status = EXIT_FAILURE;
     heap_profile_release(&command.heap);
-    return succeeded;
+    return status;
 }
 
 int heap_run(const struct options *options)
 {
-    return scan_run_at_length(options, &(struct scan_request){.targets = &options->capture.targets},
-                              work);
+    return scan_run(options, &(struct scan_request){.targets = &options->capture.targets},
+                    count_and_save, true);
 }

@@ -212,9 +212,11 @@ static bool print_as_table(const struct process_scan *scan)
     return print_text(&table);
 }
 
-static bool present(const struct options *options, const struct process_scan *scan)
+static int present(const struct options *options, struct process_scan *scan)
 {
-    return options->json ? print_as_json(scan) : print_as_table(scan);
+    bool printed = options->json ? print_as_json(scan) : print_as_table(scan);
+
+    return printed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int ps_run(const struct options *options)
@@ -222,5 +224,5 @@ int ps_run(const struct options *options)
     const struct scan_request request = {.targets = &options->capture.targets,
                                          .wants_frameworks = true};
 
-    return scan_run(options, &request, present);
+    return scan_run(options, &request, present, false);
 }

@@ -59,6 +59,15 @@ int outputs_open(struct outputs *outputs, const struct options *options, const s
     return result;
 }
 
+int outputs_open_for_command(struct outputs *outputs, const struct options *options)
+{
+    struct error error;
+    int result = outputs_open(outputs, options, NULL, &error);
+
+    return result < 0 ? command_fail(&error, result == -EEXIST ? EXIT_USAGE : EXIT_FAILURE)
+                      : EXIT_SUCCESS;
+}
+
 void outputs_release(struct outputs *outputs)
 {
     while (outputs->count > 0)

@@ -20,6 +20,8 @@ struct outputs {
 /* Checks that each can be written; -EEXIST if two coincide. A NULL `owner` is looked up. */
 int outputs_open(struct outputs *outputs, const struct options *options, const struct caller *owner,
                  struct error *error);
+/* The same as a command starts: prints its error, and returns the exit status. */
+int outputs_open_for_command(struct outputs *outputs, const struct options *options);
 void outputs_release(struct outputs *outputs);
 
 /* Whether the format of one of the outputs holds all labels. */

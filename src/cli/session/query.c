@@ -97,14 +97,10 @@ int query_check(struct options *options, struct error *error)
 
 int query_open_outputs(struct outputs *outputs, const struct options *options)
 {
-    struct error error;
-    int result = outputs_open(outputs, options, NULL, &error);
-
     /* A reader that leaves early, or a limit on size, must not cost the other outputs. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return result < 0 ? command_fail(&error, result == -EEXIST ? EXIT_USAGE : EXIT_FAILURE)
-                      : EXIT_SUCCESS;
+    return outputs_open_for_command(outputs, options);
 }
 
 static int add_input(struct merge *merge, struct input *input, struct error *error)

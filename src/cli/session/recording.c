@@ -75,10 +75,10 @@ int recording_open(struct recording *recording)
 {
     const struct options *options = recording->options;
     struct error error;
-    int result = outputs_open(&recording->outputs, options, NULL, &error);
+    int status = outputs_open_for_command(&recording->outputs, options), result = 0;
 
-    if (result < 0)
-        return command_fail(&error, result == -EEXIST ? EXIT_USAGE : EXIT_FAILURE);
+    if (status != EXIT_SUCCESS)
+        return status;
     if (options->program && options->captures_output)
         result = child_capture_output(&recording->child, &error);
     if (result == 0 && options->program)

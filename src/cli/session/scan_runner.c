@@ -164,10 +164,9 @@ static int fork_worker(bool forwards_signals)
     _exit(WIFEXITED(how) ? WEXITSTATUS(how) : EXIT_FAILURE);
 }
 
-/* One of `present` and `work` is NULL. */
-static int run(const struct options *options, const struct scan_request *request,
-               bool (*present)(const struct options *options, const struct process_scan *scan),
-               bool (*work)(const struct options *options, struct process_scan *scan))
+int scan_run(const struct options *options, const struct scan_request *request,
+             int (*work)(const struct options *options, struct process_scan *scan),
+             bool work_takes_signals)
 {
     auto_with(process_scan_release) struct process_scan scan = {0};
     auto_close int status_fd = -1;
@@ -181,13 +180,12 @@ static int run(const struct options *options, const struct scan_request *request
         return EXIT_FAILURE;
     }
     host_warn_of_lacks();
-    status_fd = fork_worker(work != NULL);
+    status_fd = fork_worker(work_takes_signals);
     if (process_scan_take(request, &scan, &error) < 0)
         return command_fail(&error, EXIT_FAILURE);
-    status = (present ? present(options, &scan) : work && work(options, &scan)) &&
-                     !shortage_remedy(&scan)
-                 ? EXIT_SUCCESS
-                 : EXIT_FAILURE;
+    status = (unsigned char)work(options, &scan);
+    if (status == EXIT_SUCCESS && shortage_remedy(&scan))
+        status = EXIT_FAILURE;
     warn_of_gaps(request->targets, &scan);
     if (scan.has_stuck_reads && status_fd >= 0) {
         /* A reader of our output waits until every writer has closed it. */
@@ -196,16 +194,4 @@ static int run(const struct options *options, const struct scan_request *request
         _exit(write(status_fd, &status, 1) == 1 ? status : EXIT_FAILURE);
     }
     return status;
-}
-
-int scan_run(const struct options *options, const struct scan_request *request,
-             bool (*present)(const struct options *options, const struct process_scan *scan))
-{
-    return run(options, request, present, NULL);
-}
-
-int scan_run_at_length(const struct options *options, const struct scan_request *request,
-                       bool (*work)(const struct options *options, struct process_scan *scan))
-{
-    return run(options, request, NULL, work);
 }

@@ -4,13 +4,13 @@
 #include "cli/args/options.h"
 #include "inspect/process_scan.h"
 
-/* `present` prints the result, and returns whether it succeeded. Returns the exit status. */
+/*
+ * Scans, and gives the result to `work`. Both return the exit status. SIGINT and SIGTERM end the
+ * command at once, unless `work_takes_signals` through signals_open().
+ */
 int scan_run(const struct options *options, const struct scan_request *request,
-             bool (*present)(const struct options *options, const struct process_scan *scan));
-
-/* The same for `work` that reads on, and may leave a read stuck. SIGINT and SIGTERM reach it. */
-int scan_run_at_length(const struct options *options, const struct scan_request *request,
-                       bool (*work)(const struct options *options, struct process_scan *scan));
+             int (*work)(const struct options *options, struct process_scan *scan),
+             bool work_takes_signals);
 
 /* For a command that needs a target, and takes no `-- COMMAND`. */
 int scan_check_targets(struct options *options, struct error *error);
