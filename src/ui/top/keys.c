@@ -163,6 +163,7 @@ static void open_overlay(struct model *model, int overlay)
     model->overlay = (enum overlay)overlay;
     model->page_scroll = overlay == OVERLAY_MESSAGES ? FAR : 0;
     model->notice_end_ns = 0;
+    model_forget_findings(model); /* during a pause, `t` changes the span without reading it */
     if (overlay == OVERLAY_SAVE && localtime_r(&now, &local))
         strftime(model->file_name, sizeof(model->file_name), "pyspybpf-%Y%m%d-%H%M%S.pb.gz",
                  &local);

@@ -60,6 +60,7 @@ void model_update(struct model *model)
 static void read_span(struct model *model, enum recent_span span)
 {
     model_check(model, recent_read(&model->recent, span, &model->spans[span]));
+    model_forget_findings(model);
 }
 
 void model_set_span(struct model *model, enum recent_span span)
@@ -165,6 +166,7 @@ void model_restart(struct model *model, struct profile *profile)
     model->recent.endpoint = model->host.endpoint;
     for (size_t i = 0; i < SPAN_COUNT; i++)
         weights_release(&model->spans[i]);
+    model_forget_findings(model);
     model->status = model->status_at_reset = (struct top_status){.rate_hz = model->status.rate_hz};
     model->updated_ns = 0;
     model->paused = false;
@@ -187,6 +189,7 @@ void model_release(struct model *model)
         buffer_release(&model->panes[i].names);
     }
     call_tree_release(&model->tree);
+    findings_release(&model->findings);
     for (size_t i = 0; i < MAX_MESSAGES; i++)
         free(model->messages[i]);
 }

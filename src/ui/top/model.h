@@ -6,6 +6,7 @@
 
 #include "analysis/app/own_code.h"
 #include "analysis/call_tree.h"
+#include "analysis/findings/finding.h"
 #include "analysis/recent.h"
 #include "base/buffer.h"
 #include "ui/top/host.h"
@@ -174,6 +175,11 @@ struct model {
     struct call_tree tree;
     uint32_t box, zoom; /* the selected node, and the one that fills the width */
 
+    /* Derived too, but only while their page is open, and once for each reading of the span. */
+    struct findings findings;
+    bool has_findings;
+    size_t sourced_count; /* the first findings, whose source lines have been looked up */
+
     enum overlay overlay;
     int page_scroll; /* of a page of text */
     char file_name[MAX_INPUT_BYTES];
@@ -240,6 +246,12 @@ void model_move_sideways(struct model *model, int side);
 uint32_t model_hottest_below(const struct model *model, uint32_t id);
 /* Scrolls so that the selected box shows within `height` rows. */
 void model_fit_flame(struct model *model, size_t height);
+
+/* model_findings.c */
+/* Judges the span unless that is done, and adds the source lines that the host has ready. */
+void model_build_findings(struct model *model);
+/* Makes the next build judge again. */
+void model_forget_findings(struct model *model);
 
 /* model_scope.c */
 /* Fills `scoped` and `folded`, and decides `listed`. */

@@ -400,6 +400,8 @@ void model_rebuild(struct model *model)
         if (model->panes[i].count > 0)
             view->focus = i;
     }
+    if (model->overlay == OVERLAY_FINDINGS)
+        model_build_findings(model);
 }
 
 static void follow_cursor(const struct pane *pane, struct cursor *cursor)

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "analysis/findings/text.h"
 #include "base/text.h"
 #include "profile/labels.h"
 
@@ -211,6 +212,19 @@ static void append_stalls(const struct model *model, struct buffer *out)
         buffer_puts(out, "No step has kept an event loop for longer than --stall-over.");
 }
 
+static void append_findings(const struct findings *findings, struct buffer *out)
+{
+    if (findings->failed) {
+        buffer_puts(out, "There is too little memory for findings.");
+        return;
+    }
+    for (size_t i = 0; i < findings->count; i++)
+        finding_describe(&findings->items[i], &(struct finding_scope){0}, false, out);
+    findings_list_kinds("No sign of ", findings->examined & ~findings->seen, out);
+    findings_list_kinds("`pyspybpf explain` also looks for ",
+                        EVERY_FINDING & ~(findings->examined | findings->seen), out);
+}
+
 static void draw_page(struct model *model, struct area area,
                       void (*append_help)(struct buffer *out))
 {
@@ -223,7 +237,7 @@ static void draw_page(struct model *model, struct area area,
     else if (model->overlay == OVERLAY_STALLS)
         append_stalls(model, &text);
     else if (model->overlay == OVERLAY_FINDINGS)
-        view_describe_findings(model, &text);
+        append_findings(&model->findings, &text);
     else if (count == 0)
         buffer_puts(&text, "There are no messages.");
     for (size_t i = count > MAX_MESSAGES ? count - MAX_MESSAGES : 0;

@@ -16,6 +16,3 @@ struct area {
 void view_draw_panes(const struct model *model, struct area area);
 void view_draw_flame(const struct model *model, struct area area);
 void view_name_box(const struct model *model, uint32_t id, bool with_location, struct buffer *out);
-
-/* view_findings.c */
-void view_describe_findings(const struct model *model, struct buffer *out);

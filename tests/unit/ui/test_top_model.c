@@ -10,6 +10,7 @@ struct fixture {
     struct model model;
     struct profile *profile;
     uint64_t seconds;
+    unsigned source_requests;
     struct buffer names;
 };
 
@@ -151,6 +152,39 @@ TEST(a_reset_keeps_the_deaths_of_targets_that_have_ended)
     assert_int_equal(deaths.mark_count, 0);
 }
 
+static struct top_text slow_source(void *context, const char *path, const pid_t *pids)
+{
+    static char *const lines[] = {"def main():", "    spin()"};
+    struct fixture *fixture = context;
+
+    (void)path;
+    (void)pids;
+    if (++fixture->source_requests == 1)
+        return (struct top_text){.remark = "reading", .is_pending = true};
+    return (struct top_text){.lines = lines, .count = ARRAY_SIZE(lines)};
+}
+
+TEST(findings_are_judged_once_for_each_update)
+{
+    FIXTURE(top);
+    const struct findings *findings = &top.model.findings;
+
+    top.model.host.source = slow_source;
+    sketch_add(top.profile, "main:1|spin:2", "service=shop|pid=7|tid=7", 300);
+    refresh(&top.model);
+    assert_int_equal(findings->count, 0);
+    type(&top, "e");
+    assert_int_equal(findings->count, 1);
+    assert_string_equal(findings->items[0].source, "");
+    model_rebuild(&top.model);
+    assert_string_equal(findings->items[0].source, "spin()");
+    type(&top, "jjk");
+    assert_int_equal(top.source_requests, 2);
+    sketch_add(top.profile, "send:2", "service=mail|pid=9|tid=9", 300);
+    refresh(&top.model);
+    assert_int_equal(findings->count, 2);
+}
+
 TEST(the_selected_box_survives_a_rebuild)
 {
     FIXTURE(top);
@@ -222,6 +256,7 @@ int main(void)
         cmocka_unit_test(a_moved_cursor_follows_its_row),
         cmocka_unit_test(a_pause_freezes_the_rows_and_a_reset_empties_them),
         cmocka_unit_test(a_reset_keeps_the_deaths_of_targets_that_have_ended),
+        cmocka_unit_test(findings_are_judged_once_for_each_update),
         cmocka_unit_test(the_selected_box_survives_a_rebuild),
         cmocka_unit_test(panes_share_the_height_and_scroll_to_the_cursor),
         cmocka_unit_test(a_full_stack_of_views_keeps_the_first),
