@@ -84,6 +84,7 @@ def test_help_fits_a_terminal_and_agrees_with_the_manual(args):
     ([*TARGET, "-F", "--nolineno"], "Give one"),
     ([*TARGET, "-qv"], "Give one"),
     ([*TARGET, "--", "true"], "two kinds of target"),
+    (["events"], "or see 'pyspybpf events --help'"),
     (["heap"], "no target. Give --all, -p PID or a selector"),
     (["heap", "--", "true"], "heap takes no --"),
     (["heap", *TARGET, "-d", "unlimited"], "Ctrl-C ends it early"),

@@ -62,9 +62,9 @@ static const struct example report_examples[] = {
 
 static const struct example diff_examples[] = {
     {"pyspybpf diff before.pb.gz after.pb.gz", "which functions got slower or faster"},
-    {"pyspybpf diff main.pb.gz branch.pb.gz --fail-over 10", "a gate for CI"},
     {"pyspybpf diff before.pb.gz after.pb.gz -o change.html", "the same as a flame graph"},
     {"pyspybpf diff before.pb.gz after.pb.gz -o delta.pb.gz", "the exact delta, for other tools"},
+    {"pyspybpf diff main.pb.gz branch.pb.gz --fail-over 10", "a gate for CI"},
     {0},
 };
 
@@ -89,6 +89,7 @@ static const struct example events_examples[] = {
     {"sudo pyspybpf events --all", "deaths and blocked event loops, as they happen"},
     {"sudo pyspybpf events --service api --kind stall", "only what blocks one service's loops"},
     {"pyspybpf events /var/lib/pyspybpf --since 1h", "the last hour of an agent's history"},
+    {"pyspybpf events http://web-3:9470 --since 1h", "the same, from an agent on another host"},
     {0},
 };
 

@@ -89,7 +89,7 @@ static const struct option_row sampling_rows[] = {
      "part of the time and scales, and trace --call detaches"},
     {"stall-over", 0, "T", MEASURING | COMMAND_EVENTS | COMMAND_EXPLAIN, store_stall_length,
      AT(capture.stall_ns),
-     "report each step that keeps its event loop for longer than this (default: 100ms)"},
+     "report each time that an event loop is blocked for longer than this (default: 100ms)"},
     {"idle", 'i', NULL, MEASURING, store_wall, AT(capture.modes), "the same as --mode wall"},
     {"gil", 'g', NULL, MEASURING, store_gil, AT(capture.modes), "the same as --mode gil"},
     {"native", 'n', NULL, TARGETING, store_true, AT(capture.frames.native),

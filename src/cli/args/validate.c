@@ -77,8 +77,10 @@ int options_check_targets(struct options *options, struct error *error)
         return error_set(error, -EINVAL, "%s and %s are two kinds of target. Give one.",
                          by_pid ? "--pid" : "-- COMMAND", host_wide);
     if (!targets->all && !selects && !by_pid && !options->program)
-        return error_set(error, -EINVAL,
-                         "no target. Give --all, -p PID or -- COMMAND, or see 'pyspybpf --help'.");
+        return error_set(
+            error, -EINVAL,
+            "no target. Give --all, -p PID or -- COMMAND, or see 'pyspybpf %s --help'.",
+            options->command->name);
     targets->all |= selects;
     targets->pids = options->pids.pids;
     targets->pid_count = options->pids.count;

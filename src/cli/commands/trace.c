@@ -140,8 +140,8 @@ static int trace_calls_run(const struct options *options)
     succeeded &= outputs_save_profile(&recording->outputs, capture_profile(recording->capture));
     succeeded &= recording_conclude(recording);
     if (options->capture.arguments && counting.printed < recording->stats.capture.modes[0].samples)
-        log_info("%" PRIu64 " of them were printed, since at most %d are a second.",
-                 counting.printed, ARGUMENTS_PER_SECOND);
+        log_info("%" PRIu64 " of them were printed; the limit is %d a second.", counting.printed,
+                 ARGUMENTS_PER_SECOND);
     return recording_finish(recording, succeeded);
 }
 
