@@ -35,16 +35,16 @@ int word_list_add(struct word_list *list, const char *word, struct error *error)
 #define WHOLE 0 /* the field is all of struct options */
 
 /* Sets of commands, by what they do with targets and profiles. */
-#define TARGETING (WATCHING | COMMAND_DUMP)
-#define WATCHING (SAMPLING | COMMAND_EVENTS)
-#define CHOOSING (TARGETING | COMMAND_HEAP | COMMAND_EXPLAIN)
-#define SELECTING (CHOOSING | COMMAND_PS)
-#define MEASURING (COMMAND_AGENT | COMMAND_RECORD | COMMAND_TOP)
-#define SAMPLING (MEASURING | COMMAND_TRACE)
-#define READING (COMMAND_REPORT | COMMAND_DIFF)
-#define RECALLING (READING | COMMAND_EVENTS | COMMAND_EXPLAIN)
-#define WRITING (COMMAND_RECORD | COMMAND_TRACE | READING)
-#define VIEWING (WRITING | COMMAND_TOP)
+#define MEASURING (COMMAND_AGENT | COMMAND_RECORD | COMMAND_TOP) /* in the user's --mode */
+#define SAMPLING (MEASURING | COMMAND_TRACE) /* make a profile of running processes */
+#define WATCHING (SAMPLING | COMMAND_EVENTS) /* run the sampler, by default without end */
+#define TARGETING (WATCHING | COMMAND_DUMP)  /* read stacks, with optional frames and labels */
+#define CHOOSING (TARGETING | COMMAND_HEAP | COMMAND_EXPLAIN)  /* take --all and -p */
+#define SELECTING (CHOOSING | COMMAND_PS)                      /* take selectors */
+#define READING (COMMAND_REPORT | COMMAND_DIFF)                /* read only saved profiles */
+#define RECALLING (READING | COMMAND_EVENTS | COMMAND_EXPLAIN) /* can read a history */
+#define WRITING (COMMAND_RECORD | COMMAND_TRACE | READING)     /* write samples to -o */
+#define VIEWING (WRITING | COMMAND_TOP)                        /* show samples */
 
 static const struct option_row target_rows[] = {
     {"all", 0, NULL, CHOOSING, store_true, AT(capture.targets.all),
@@ -179,8 +179,7 @@ static const struct option_row output_rows[] = {
      "the format of the one output (default: by its ending)"},
     {"group-by", 0, "KEY,...", VIEWING | COMMAND_HEAP, store_groups, WHOLE,
      "root frames: service, node, pod, container, process, thread, endpoint, or none (default: "
-     "none for one "
-     "plain -p, as saved for a saved profile, else service)"},
+     "none for one plain -p, as saved for a saved profile, else service)"},
     {"threads", 't', NULL, VIEWING, store_true, AT(threads), "also group by thread"},
     {"function", 'F', NULL, VIEWING, store_true, AT(function_lines),
      "give each function's first line, not the current one"},

@@ -180,8 +180,8 @@ static int prepare(struct diff *diff, struct error *error)
         return result;
     if (!as_saved && diff->inputs[COMPARISON_OLD].import != diff->inputs[COMPARISON_NEW].import)
         log_warning("the profiles are in different formats, and the delta as pprof joins only "
-                    "frames that are "
-                    "equal in all details. Text, HTML and SVG match functions by name.");
+                    "frames that are equal in all details. Text, HTML and SVG match functions by "
+                    "name.");
     for (size_t side = 0; result == 0 && !as_saved && side < SIDE_COUNT; side++)
         result = encode(diff, side, error);
     return result < 0 ? result : subtract(diff, error);

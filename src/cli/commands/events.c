@@ -43,12 +43,16 @@ int events_check(struct options *options, struct error *error)
     if (options->inputs.count > 0)
         return options_refuse_live(options, "a history folder", error)
                    ?: query_check_span_and_urls(options, error);
-    /* A dead process has no mappings, so native frames need those that samples have had read. */
+    /* A dead process has no mappings to read, so --native learns them by sampling CPU time. */
     if (!options->capture.frames.native)
         modes_add(&options->capture.modes, &no_samples);
-    return options_refuse_saved(options, "chooses among stored events. Give a history folder.",
-                        error)
-               ?: events_check_stall_option(options, "--kind", error) ?: options_check_targets(options, error);
+
+    int result =
+        options_refuse_saved(options, "chooses among stored events. Give a history folder.", error);
+
+    if (result == 0)
+        result = events_check_stall_option(options, "--kind", error);
+    return result < 0 ? result : options_check_targets(options, error);
 }
 
 static void print_event(void *context, json_t *event)
@@ -93,7 +97,7 @@ static int list_stored(struct printer *printer)
     return printer->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* Taking windows is what lets a capture run for ever in bounded memory. */
+/* Takes a window and drops it, so that the capture's memory stays bounded. */
 static void renew(void *context)
 {
     struct printer *printer = context;

@@ -1,4 +1,4 @@
-/* Samples a child of our own, so that no process of the user's is touched. */
+/* doctor's self-test. It samples a child of our own, so no process of the user's is touched. */
 #include "cli/commands/self_test.h"
 
 #include <errno.h>

@@ -125,10 +125,8 @@ int trace_requests_run(const struct options *options)
     struct recording *recording = &tracing.recording;
     struct error error;
 
-    if (read_secret(options->trace.secret_path, &tracing.options.capture.request_key, &error) < 0) {
-        log_error("%s", error.text);
-        return EXIT_FAILURE;
-    }
+    if (read_secret(options->trace.secret_path, &tracing.options.capture.request_key, &error) < 0)
+        return command_fail(&error, EXIT_FAILURE);
 
     int status = recording_open(recording);
 

@@ -41,8 +41,7 @@ int dump_view_apply(const struct profile_view *asked, struct dump_view *view,
                     struct dump_entries *entries);
 void dump_view_release(struct dump_view *view);
 
-/* Finds the entries with equal stacks. If `gathers`, puts them together, the largest group first.
- */
+/* Finds the entries with equal stacks. If `gathers`, sorts them by group, the largest first. */
 int dump_entries_group(struct dump_entries *entries, bool gathers);
 
 /* How much an entry deserves a look, the most first. */

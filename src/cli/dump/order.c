@@ -1,5 +1,4 @@
-/* The order of a dump's text: what is wrong, then what is rare, then the crowd, and the idle last.
- */
+/* The order of a dump's text: stuck threads, then rare stacks, common ones, and idle threads. */
 #include <errno.h>
 
 #include "base/array.h"

@@ -7,7 +7,7 @@
 #include "event/lists.h"
 #include "inspect/process_scan.h"
 
-/* All zeroes is empty. */
+/* The findings, and the words around them. All zeroes is empty. */
 struct explanation {
     const struct options *options;
     struct findings findings;

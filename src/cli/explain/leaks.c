@@ -1,4 +1,7 @@
-/* Probes and censuses block, so they get a thread. Until that is joined, it owns the suspects. */
+/*
+ * Runs the search for leaks. Its probes and censuses block, so they get a thread, which owns the
+ * suspects until it is joined.
+ */
 #include "cli/explain/leaks.h"
 
 #include <fcntl.h>
@@ -15,7 +18,7 @@
 #include "cli/explain/suspects.h"
 #include "cli/output/heap_profile.h"
 
-/* The probes get one part in this many of the time. */
+/* The probes get 1/PROBE_PARTS of the time, and the censuses the rest. */
 #define PROBE_PARTS 4
 #define PATIENCE_SECONDS (2 * HEAP_STALL_SECONDS)
 
@@ -29,7 +32,7 @@ struct leaks {
     struct vitals *vitals; /* not for the thread */
     uint64_t end_ns;
     int64_t max_bytes;
-    int hurry[2]; /* a pipe that stands in for the survey's signals */
+    int hurry[2]; /* a pipe in place of the survey's signalfd: a write ends it early */
     pthread_t thread;
     bool is_running, is_stuck;
 

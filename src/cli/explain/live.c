@@ -1,5 +1,4 @@
-/* Watches running targets: samples them, reads their vitals meanwhile, and dumps them at the end.
- */
+/* Explains running targets: samples them, reads their vitals meanwhile, and then dumps them. */
 #include <errno.h>
 #include <inttypes.h>
 
@@ -9,7 +8,7 @@
 #include "cli/output/messages.h"
 #include "cli/session/recording.h"
 
-/* The search for leaks starts after this many readings, which show who works. */
+/* The search for leaks starts after this many readings, which show the busy processes. */
 #define READINGS_BEFORE_LEAKS 2
 
 struct watch {

@@ -1,4 +1,4 @@
-/* Waits for the cache of texts, by stepping the loop. */
+/* Reads the source files of findings through the text cache, and steps the loop while it waits. */
 #include "cli/explain/sources.h"
 
 #include <string.h>

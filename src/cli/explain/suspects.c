@@ -1,4 +1,4 @@
-/* Each service gets one place before any gets a second, since its workers leak alike. */
+/* Chooses the processes to search for leaks: first by CPU time, and then by growth. */
 #include "cli/explain/suspects.h"
 
 #include <poll.h>
@@ -28,7 +28,10 @@ static bool has_service(const struct candidates *chosen, const struct candidate 
     return false;
 }
 
-/* Sorts the candidates, and moves the best that fit. Those with no score are left. */
+/*
+ * Moves the candidates with the highest scores above 0 to `out`, while they fit. Each service gets
+ * one place before any gets a second, since its workers leak alike.
+ */
 static void pick(struct candidate *items, size_t count, size_t max_count, int64_t max_bytes,
                  struct candidates *out)
 {

@@ -65,7 +65,10 @@ int vitals_start(struct vitals *vitals, const struct targets *targets, struct er
     return 0;
 }
 
-/* The lowest reading of each third leaves out what a request holds for a moment. */
+/*
+ * Memory rises steadily if the lowest readings of the three thirds climb by like steps, and it has
+ * risen since. Taking the lowest leaves out what a request holds for a moment.
+ */
 static void judge_rise(const struct vitals *vitals, const struct vital *vital, struct growth *out)
 {
     size_t count = vital->reading_count, lows[3];

@@ -39,7 +39,7 @@ void heap_profile_release(struct heap_profile *heap)
     profile_free(take_ptr(heap->profile));
 }
 
-/* Of one path. */
+/* What the conversion knows of one path. */
 struct node {
     uint64_t weight; /* the bytes that it and those below it hold, or changed by */
     int stack;       /* 0 until it is needed */

@@ -1,5 +1,4 @@
-/* Gathers the censuses of several processes in one profile, whose title accounts for their memory.
- */
+/* Gathers the censuses of processes in one profile, whose title accounts for their memory. */
 #pragma once
 
 #include "inspect/heap_survey.h"

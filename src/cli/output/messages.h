@@ -9,7 +9,7 @@ void messages_announce(const struct options *options);
 const char *messages_why_no_samples(const struct options *options,
                                     const struct capture_stats *stats);
 
-/* The count of samples and losses, after warnings of whatever makes the profile less than whole. */
+/* Warns of whatever is missing from the profile, and then counts the samples and losses. */
 void messages_conclude(const struct options *options, const struct capture_stats *stats,
                        bool inexact);
 /* Only the warnings, for a command that shows no samples. */

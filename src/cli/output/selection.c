@@ -1,4 +1,4 @@
-/* Turns options into a filter. Places are matched by the selector that live processes meet. */
+/* Turns options into a filter. --service and its like use the selector of live processes. */
 #include "cli/output/selection.h"
 
 #include <string.h>
@@ -42,7 +42,7 @@ int selection_init(struct selection *selection, const struct options *options, s
 {
     const struct query_options *query = &options->query;
     const struct selector_options *given = &options->capture.targets.select;
-    /* Each has a selector of its own, so that an empty result can name the one at fault. */
+    /* Each option has a selector of its own, so that an empty result can name the one at fault. */
     const struct {
         const char *key, *value;
         struct selector_options alone;

@@ -1,4 +1,4 @@
-/* Builds the same rows as the text does, but all of them, and with exact values. */
+/* The text summary's tables as JSON, with all their rows and exact values. */
 #include "cli/output/tables_json.h"
 
 #include <jansson.h>
@@ -159,9 +159,7 @@ bool tables_print_summary(const struct profile *profile, struct app_names apps,
     document.failed = weights_add_all(&all, profile, shown) < 0 || own_code_update(&own) < 0 ||
                       fold_profile(&own, FOLD_OTHER_CODE, &folded) < 0;
     document.failed |=
-        json_object_set_new(document.root, "title",
-                            header->title ? json_string(profile_get_string(profile, header->title))
-                                          : json_null()) < 0;
+        json_object_set_new(document.root, "title", text_or_null(profile, header->title)) < 0;
     add_stalls(&document, stalls, apps);
     add_endpoints(&document, profile, &all);
     add_ranking(&document, "application_lines", folded, RANKING_OWN_LINES);

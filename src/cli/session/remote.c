@@ -1,4 +1,7 @@
-/* The token goes only to the URLs as given: no redirect is followed, and no proxy is used. */
+/*
+ * Asks agents over HTTP. The token goes only to the URLs as given: no redirect is followed, and no
+ * proxy is used.
+ */
 #include "cli/session/remote.h"
 
 #include <errno.h>

@@ -5,8 +5,7 @@
 
 bool remote_is_url(const char *input);
 
-/* Checks the URLs among the inputs and --token-file, and sets `options->remotes` if there are any.
- */
+/* Checks --token-file and the URLs among the inputs. If there are any, sets `options->remotes`. */
 int remote_check(struct options *options, struct error *error);
 
 /* One for each input. That of a folder, a file or an agent that has failed is not `ok`. */

@@ -1,6 +1,6 @@
 /*
- * A process cannot exit while a thread is in an uninterruptible read. So a child scans, and sends
- * its exit status through a pipe.
+ * Runs a scan of processes, and says what it missed. A process cannot exit while a thread is in an
+ * uninterruptible read, so a child scans, and sends its exit status through a pipe.
  */
 #include "cli/session/scan_runner.h"
 
@@ -86,8 +86,6 @@ static void refuse_non_python(pid_t pid)
                   pid, buffer_string(&named));
 }
 
-/* Whether a PID from -p was found and is supported. If not, says why, unless another message does.
- */
 static bool was_found(const struct process_scan *scan, pid_t id, bool may_be_launcher)
 {
     pid_t pid = process_of_thread(id);

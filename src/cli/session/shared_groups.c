@@ -1,4 +1,4 @@
-/* Decides for each group whether it stays. The functions return 1 if so, 0 if not, or -ENOMEM. */
+/* Decides which groups `diff` keeps. Each keeps_*() returns 1 if it does, 0 if not, or -ENOMEM. */
 #include "cli/session/shared_groups.h"
 
 #include <errno.h>

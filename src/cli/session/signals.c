@@ -1,4 +1,4 @@
-/* Threads that start later inherit the mask. */
+/* Opens the signalfd. Threads that start later inherit the blocked signals. */
 #include "cli/session/signals.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* An agent applies the range and --where. The other choices are made here, as for a folder. */
+/* Reads stored events. An agent applies the range and --where; other filters are applied here. */
 #include "cli/session/stored_events.h"
 
 #include <string.h>
@@ -44,7 +44,7 @@ int stored_events_read(const struct options *options, uint32_t kinds, struct eve
         if (replies.items[i].ok &&
             !take_lines(&replies.items[i].body, kinds, &selection.filter, sink))
             remote_give_up(options, input, "its events make no sense. Is it an agent?");
-        /* Only `events` takes nothing but histories, and so has other paths refused. */
+        /* Other commands also take files. For `events`, this gives the error of a wrong path. */
         if (history_is_folder(input) ||
             (!remote_is_url(input) && options->command->bit == COMMAND_EVENTS))
             result = history_read_events(input, kinds, &selection.filter, sink, error);

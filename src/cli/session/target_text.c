@@ -1,4 +1,4 @@
-/* The target chooses the path, so only an ordinary file within its own root is ever read. */
+/* Reads a target's text. It chooses the path, so only an ordinary file in its root is read. */
 #include "cli/session/target_text.h"
 
 #include <errno.h>

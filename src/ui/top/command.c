@@ -1,4 +1,4 @@
-/* Works on command lines as text, with a space between the arguments. */
+/* Shortens command lines, which come as text with a space between the arguments. */
 #include "ui/top/command.h"
 
 #include <stdint.h>
