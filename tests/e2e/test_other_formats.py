@@ -93,6 +93,14 @@ def test_line_breaks_in_a_frame(save, ending):
     assert "line 1 has no count" in done.stderr
 
 
+@pytest.mark.parametrize("line", ["{} {} ", "{}\t{}", "{}  {}", "{} {}.0", "  {} {}"])
+def test_blanks_around_a_stack_that_ends_in_a_command_line(save, line):
+    rows = [("# took", 12), ('process 1:"a\nb"', 7), ('process 1:"a\nb";f (a.py:1)', 3),
+            ('process 2:"c"', 1)]
+    text = "".join(line.format(*row) + "\n" for row in rows)
+    assert lines(save(text)) == ["[process 1] 7", "[process 1];f (a.py:1) 3", "[process 2] 1"]
+
+
 @SAVINGS
 def test_speedscopes_events_and_samples(save, encode):
     path = save(encode(speedscope(EVENTED, SAMPLED)))

@@ -29,20 +29,30 @@ static const char *parse_count(const char *text, int64_t *out)
                                          : "has a count that is not a plain whole number";
 }
 
+/* Whether `text` is the quote that ends a command line: a frame follows, or the line's count. */
+static bool ends_command(const char *text)
+{
+    if (text[0] != '"')
+        return false;
+
+    const char *count = text + 1 + strspn(text + 1, BLANKS);
+    const char *rest = count + strspn(count, DIGITS ".,");
+
+    return text[1] == ';' || (count > text + 1 && strspn(count, DIGITS) > 0 &&
+                              strchr("\r\n", rest[strspn(rest, BLANKS)]));
+}
+
 /* py-spy leaves the line breaks of a command line as they are. Those do not end a stack. */
 static int join_command_lines(struct stack_lines *lines)
 {
-    const char *text = lines->start, *end = lines->import->data + lines->import->size, *command;
+    const char *text = lines->start + strspn(lines->start, BLANKS), *command;
+    const char *end = lines->import->data + lines->import->size;
 
     while ((command = spelling_command_of(text))) {
         const char *limit = end - command < MAX_COMMAND_BYTES ? end : command + MAX_COMMAND_BYTES;
 
-        for (text = command; text < limit; text++) {
-            size_t size = spelling_numbered(text, "\" ");
-
-            if (text_after(text, "\";") || (size > 0 && strchr("\r\n", text[size])))
-                break;
-        }
+        for (text = command; text < limit && !ends_command(text);)
+            text++;
         if (text == limit)
             return error_set(lines->import->error, -EBADMSG,
                              "line %zu has a command line that does not end. Copy the file again.",
@@ -118,18 +128,23 @@ static int read_line(struct stack_lines *lines)
     int64_t count = 0;
     int result = join_command_lines(lines);
 
-    if (text_after(lines->text, AUSTIN_FIRST_NOTE))
+    if (result < 0)
+        return result;
+
+    const char *first = lines->text + strspn(lines->text, BLANKS);
+
+    if (text_after(first, AUSTIN_FIRST_NOTE))
         return stack_lines_refuse(lines, "starts Austin's output, whose values are no counts",
                                   "Remove the lines before it.");
-    if (result < 0 || !lines->text[0] || text_after(lines->text, "# "))
-        return result;
+    if (!first[0] || text_after(first, "# "))
+        return 0;
 
     /* py-spy gives a sample with no frames as a space and its count. */
     char *value = stack_lines_value(lines);
     const char *fault = parse_count(value, &count);
 
     /* Some profilers put notes on lines that start with #. */
-    if (fault && lines->text[0] == '#')
+    if (fault && first[0] == '#')
         return 0;
     if (fault && strcmp(fault, NO_COUNT) == 0) {
         result = join_broken_frames(lines);
