@@ -101,6 +101,11 @@ def test_blanks_around_a_stack_that_ends_in_a_command_line(save, line):
     assert lines(save(text)) == ["[process 1] 7", "[process 1];f (a.py:1) 3", "[process 2] 1"]
 
 
+def test_two_counts_on_every_line_get_a_warning(save):
+    assert "two numbers" in report(save("m;f (a.py:1) 3 5\nm;g 4 0\n")).stderr
+    assert report(save("m;worker 3 5\nm;g 4\n 2\n")).stderr == ""
+
+
 @SAVINGS
 def test_speedscopes_events_and_samples(save, encode):
     path = save(encode(speedscope(EVENTED, SAMPLED)))

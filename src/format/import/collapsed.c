@@ -123,7 +123,12 @@ static int join_broken_frames(struct stack_lines *lines)
     return stack_lines_extend(lines, end);
 }
 
-static int read_line(struct stack_lines *lines)
+/* How many lines were stacks, and how many of those had a number before their count. */
+struct line_counts {
+    size_t stacks, with_two_numbers;
+};
+
+static int read_line(struct stack_lines *lines, struct line_counts *counts)
 {
     int64_t count = 0;
     int result = join_command_lines(lines);
@@ -158,6 +163,9 @@ static int read_line(struct stack_lines *lines)
                                   "Give pprof, speedscope, cProfile's file, or collapsed stacks "
                                   "with lines such as 'main;work 12'.");
 
+    counts->stacks++;
+    counts->with_two_numbers += before_count(lines->text, value) < value;
+
     /* profiling.sampling starts each stack with its thread. */
     bool has_colons = spelling_numbered(lines->text + strspn(lines->text, BLANKS), "tid:") > 0;
 
@@ -168,8 +176,14 @@ int import_collapsed(struct import *import)
 {
     auto_with(stack_lines_release) struct stack_lines lines = stack_lines_start(import);
     int result = builder_set_types(import->profile, (struct value_names[]){SAMPLE_COUNTS, {0}}, 0);
+    struct line_counts counts = {0};
 
     while (result == 0 && (result = stack_lines_next(&lines)) > 0)
-        result = read_line(&lines);
+        result = read_line(&lines, &counts);
+    /* One such line may be a name like `worker 1`. */
+    if (counts.stacks > 1 && counts.with_two_numbers == counts.stacks)
+        error_set(&import->caveat, 0,
+                  "each line ends in two numbers, as difffolded.pl writes them, and the first is "
+                  "taken for a part of the name. To compare, give the two profiles to `diff`.");
     return result;
 }
