@@ -115,6 +115,12 @@ def test_speedscopes_events_and_samples(save, encode):
     assert report(path).stdout.startswith("time 0.26 s\n")
 
 
+def test_speedscopes_whole_numbers_may_have_a_point(save):
+    text = speedscope(EVENTED, SAMPLED)
+    pointed = json.dumps(json.loads(text, parse_int=float))
+    assert lines(save(pointed, "pointed"), "-t") == lines(save(text), "-t")
+
+
 def test_a_speedscope_file_of_the_first_release(save):
     old = json.loads(speedscope({**SAMPLED, "name": "shop 7: main (8)"}))
     path = save(json.dumps({**old, "exporter": "pyspybpf@0.1.0", "name": "wall"}))
@@ -172,6 +178,7 @@ def test_only_a_side_without_any_class_makes_methods_lose_theirs(save):
     (speedscope({**SAMPLED, "weights": [1, -1]}), "a weight is negative"),
     (speedscope({**SAMPLED, "unit": "none"}), "a fraction"),
     (speedscope({**SAMPLED, "samples": [[2], []]}), "a frame that it does not have"),
+    (speedscope({**SAMPLED, "samples": [[0.5], []]}), "a frame that it does not have"),
     (speedscope(SAMPLED, {**SAMPLED, "unit": "bytes"}), "measure different things"),
     (speedscope({**EVENTED, "events": events(("O", 0, 1))}), "never closed"),
     (speedscope({**EVENTED, "events": events(("O", 0, 1), ("C", 1, 2))}), "the innermost"),

@@ -63,9 +63,19 @@ static const char *text_of(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key)) ?: "";
 }
 
+/* Returns a whole number, which JSON may also spell `12.0`. Anything else gives a negative one. */
+static json_int_t whole_number(const json_t *number)
+{
+    double real = json_is_real(number) ? json_real_value(number) : -1;
+
+    if (json_is_integer(number))
+        return json_integer_value(number);
+    return real >= 0 && real < 0x1p63 && real == floor(real) ? (json_int_t)real : -1;
+}
+
 static json_int_t natural_of(const json_t *object, const char *key)
 {
-    json_int_t number = json_integer_value(json_object_get(object, key));
+    json_int_t number = whole_number(json_object_get(object, key));
 
     return number > 0 ? number : 0;
 }
@@ -120,11 +130,13 @@ static int read_frames(struct reader *reader, const json_t *frames)
     return 0;
 }
 
-static int frame_at(const struct reader *reader, const json_t *index)
+static int frame_at(const struct reader *reader, const json_t *number)
 {
-    if (!json_is_integer(index) || (uint64_t)json_integer_value(index) >= reader->frame_count)
+    json_int_t index = whole_number(number);
+
+    if (index < 0 || (uint64_t)index >= reader->frame_count)
         return refuse(reader, "it refers to a frame that it does not have");
-    return reader->frames[json_integer_value(index)];
+    return reader->frames[index];
 }
 
 /* If `*text` starts with `prefix` and an id, makes a label of that and moves past it. */
