@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import profiler
+from support import profiler, wire
 from support.browser import Browser
 from support.flames import HOSTILE, Sketch, crowded_sketch
 
@@ -58,6 +58,15 @@ def test_hostile_names_stay_text_inside_their_boxes(tmp_path):
                                    "text.previousSibling.getBBox().width - text.getBBox().width)")
         assert len(margins) == 11 and min(margins) >= 3
         assert browser.problems == [] and browser.requests == [path.as_uri()]
+
+
+def test_control_characters_in_a_files_title_are_escaped(tmp_path):
+    strings = ["", "samples", "a\x1b[2J\u202eb"]
+    (tmp_path / "in").write_bytes(wire.message(
+        (1, wire.message((1, 1))), (2, wire.message((2, 1))), (1002, 2),
+        *[(wire.STRING, text.encode()) for text in strings]))
+    assert profiler.run("report", tmp_path / "in", "-o", tmp_path / "graph.svg").returncode == 0
+    assert notes(tmp_path / "graph.svg")[0] == r"a\x1b[2J\u202eb"
 
 
 def test_an_empty_profile(tmp_path):

@@ -107,7 +107,7 @@ void flame_title(const struct profile *profile, struct buffer *out)
         buffer_puts(out, out->size == size ? "Python" : "");
         return;
     }
-    buffer_puts(out, profile_get_string(profile, profile_get_header(profile)->title));
+    profile_describe_string(profile, profile_get_header(profile)->title, out);
     if (out->size == size)
         flame_list_label(profile, "service", out);
     if (out->size == size)

@@ -33,5 +33,5 @@ struct flame_values flame_values(const struct flame_measure *measure,
 
 /* Appends the values that a label takes, as in "shop, mail and 3 more", safe to show. */
 void flame_list_label(const struct profile *profile, const char *key, struct buffer *out);
-/* Appends the services' names, or a general title. */
+/* Appends the profile's title, else its services' names, else a general title; safe to show. */
 void flame_title(const struct profile *profile, struct buffer *out);
