@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "history/folder.h"
 
@@ -22,8 +21,7 @@ static json_t *load(int dir_fd, const char *path, const struct folder_entry *ent
 
     folder_format_name(entry, name);
 
-    auto_close int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    int result = fd < 0 ? -errno : file_read_fd(fd, MAX_EVENT_BYTES, &text);
+    int result = folder_read_file(dir_fd, name, MAX_EVENT_BYTES, &text);
     json_auto_t *event = result < 0 ? NULL : json_loadb(buffer_string(&text), text.size, 0, NULL);
 
     if (event_text(event, "kind")[0] && event_unix_ns(event) != 0)

@@ -177,6 +177,13 @@ int folder_list(int dir_fd, struct folder_listing *listing)
     return 0;
 }
 
+int folder_read_file(int dir_fd, const char *name, size_t max_bytes, struct buffer *out)
+{
+    auto_close int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    return fd < 0 ? -errno : file_read_fd(fd, max_bytes, out);
+}
+
 int folder_check_version(int dir_fd, const char *path, struct error *error)
 {
     auto_close int fd = openat(dir_fd, FOLDER_VERSION_FILE, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

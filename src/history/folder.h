@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "profile/profile.h"
 
@@ -58,6 +59,9 @@ struct folder_listing {
 void folder_listing_release(struct folder_listing *listing);
 int folder_listing_add(struct folder_listing *listing, const struct folder_entry *entry);
 int folder_list(int dir_fd, struct folder_listing *listing);
+
+/* As file_read_at(), but follows no symbolic link, and does not wait for a FIFO. */
+int folder_read_file(int dir_fd, const char *name, size_t max_bytes, struct buffer *out);
 
 /*
  * Returns -ENOENT if the version file is missing, -EBADMSG if it is damaged, and -EPROTO if it

@@ -10,7 +10,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "format/input.h"
@@ -121,8 +120,7 @@ void history_reader_release(struct history_reader *reader)
 static int decode_sum(const char *path, struct sum *out, struct error *error)
 {
     auto_buffer struct buffer bytes = {0};
-    auto_close int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    int result = fd < 0 ? -errno : file_read_fd(fd, INPUT_MAX_BYTES, &bytes);
+    int result = folder_read_file(AT_FDCWD, path, INPUT_MAX_BYTES, &bytes);
 
     if (result < 0)
         return error_set(error, result, "%.600s: %s.", path, strerror(-result));

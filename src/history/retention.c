@@ -1,11 +1,9 @@
 /* Applies --retain and --retain-size, and warns where they do what was probably not meant. */
 #include "history/retention.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -101,14 +99,13 @@ void retention_describe_wait(const struct retention *retention, struct buffer *o
 /* What is left of an earlier agent's wait for the same limits, or else a whole wait. */
 static uint64_t remaining_wait_ms(const struct retention *retention, int dir_fd)
 {
-    auto_close int fd =
-        openat(dir_fd, FOLDER_WAIT_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     auto_buffer struct buffer saved = {0}, limits = {0};
     const char *rest;
     uint64_t wait_ms;
 
     describe_limits(retention, &limits);
-    if (fd < 0 || limits.failed || file_read_fd(fd, MAX_WAIT_FILE_BYTES, &saved) < 0)
+    if (limits.failed ||
+        folder_read_file(dir_fd, FOLDER_WAIT_FILE, MAX_WAIT_FILE_BYTES, &saved) < 0)
         return WAIT_MS;
     rest = text_after(buffer_string(&saved), buffer_string(&limits));
     wait_ms = rest ? strtoull(rest, NULL, 10) : 0;

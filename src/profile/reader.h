@@ -72,6 +72,8 @@ int profile_find_value(const struct profile *profile, const char *type);
 size_t profile_shown_value(const struct profile *profile);
 /* Whether any sample has a value other than 0 of this type. */
 bool profile_has_values(const struct profile *profile, size_t value_index);
+/* Whether any has one below 0, as in a difference. */
+bool profile_has_negative(const struct profile *profile, size_t value_index);
 /* Makes a profile that names no type to show, and whose last would be a poor one, show another. */
 void profile_choose_shown_value(struct profile *profile);
 /* " time", to follow the name of a type of time; or "" if it ends so itself. */

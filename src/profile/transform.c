@@ -183,7 +183,7 @@ int transform_add(struct transform *transform, uint32_t stack, uint32_t labels,
                   const int64_t *values)
 {
     const struct transform_rules *rules = &transform->rules;
-    int new_labels = rules->drops_labels ? 0 : copy_labels(transform, labels);
+    int new_labels = copy_labels(transform, labels);
     int new_stack;
 
     if (new_labels < 0)

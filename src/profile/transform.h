@@ -26,7 +26,6 @@ struct transform;
 struct transform_rules {
     enum profile_lines lines;
     bool full_paths;         /* the absolute path also replaces the short path */
-    bool drops_labels;       /* so samples with equal stacks are added up */
     bool drops_timeline;     /* the destination gets no ticks */
     struct time_range range; /* ticks are cut to it; the `values` hook must scale to match */
     const uint32_t *only;    /* the ids of the samples to copy, or NULL for all */

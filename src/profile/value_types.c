@@ -39,6 +39,15 @@ bool profile_has_values(const struct profile *profile, size_t value_index)
     return false;
 }
 
+bool profile_has_negative(const struct profile *profile, size_t value_index)
+{
+    for (uint32_t id = 0; id < profile_count(profile).samples; id++) {
+        if (profile_get_sample(profile, id)->values[value_index] < 0)
+            return true;
+    }
+    return false;
+}
+
 /*
  * ddtrace has a dozen types, most of them empty, and the heap last. Its counts of samples include
  * idle threads, so they come after any other type.

@@ -8,15 +8,6 @@
 
 #define MAX_LISTED 3
 
-static bool has_negative(const struct profile *profile, size_t index)
-{
-    for (uint32_t id = 0; id < profile_count(profile).samples; id++) {
-        if (profile_get_sample(profile, id)->values[index] < 0)
-            return true;
-    }
-    return false;
-}
-
 size_t flame_measures(const struct profile *profile,
                       struct flame_measure measures[PROFILE_MAX_VALUES])
 {
@@ -38,7 +29,7 @@ size_t flame_measures(const struct profile *profile,
     }
     for (size_t i = 0; i < header->value_count; i++) {
         size_t index = (profile_shown_value(profile) + i) % header->value_count;
-        bool is_delta = has_negative(profile, index);
+        bool is_delta = profile_has_negative(profile, index);
 
         measures[i] = (struct flame_measure){
             .type = profile_get_string(profile, header->value_types[index].type),

@@ -13,6 +13,7 @@
 #include "analysis/census/holders.h"
 #include "analysis/compare/comparison.h"
 #include "analysis/ranking.h"
+#include "base/amounts.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -98,22 +99,13 @@ static void append_totals(struct summary *summary)
     buffer_putc(text, '\n');
 }
 
-static void append_size(struct buffer *text, double bytes)
-{
-    const char *prefix = "KMGTPE";
-
-    for (bytes /= 1024; bytes >= 999.95 || bytes <= -999.95; bytes /= 1024)
-        prefix++;
-    buffer_printf(text, "%5.1f %ciB  ", bytes, *prefix);
-}
-
 static void append_amount(struct summary *summary, int64_t value)
 {
     buffer_printf(summary->text, "%6.1f%% ", 100.0 * (double)value / (double)summary->total);
     if (summary->is_time)
         buffer_printf(summary->text, "%8.2fs  ", seconds((double)value));
     else if (summary->is_bytes && (value >= MANY_BYTES || value <= -MANY_BYTES))
-        append_size(summary->text, (double)value);
+        buffer_printf(summary->text, "%9s  ", amount_of_bytes(value, false).text);
     else
         buffer_printf(summary->text, "%9" PRId64 "  ", value);
 }

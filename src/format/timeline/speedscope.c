@@ -41,13 +41,8 @@ static void speedscope_release(struct speedscope *writer)
 
 const char *format_speedscope_obstacle(const struct profile *profile)
 {
-    size_t shown = profile_shown_value(profile);
-
-    for (uint32_t id = 0; id < profile_count(profile).samples; id++) {
-        if (profile_get_sample(profile, id)->values[shown] < 0)
-            return "the profile has negative values, as a difference does. Write html, svg or "
-                   "pprof.";
-    }
+    if (profile_has_negative(profile, profile_shown_value(profile)))
+        return "the profile has negative values, as a difference does. Write html, svg or pprof.";
     return NULL;
 }
 
