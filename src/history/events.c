@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "history/folder.h"
 
@@ -48,7 +49,7 @@ static int refuse(const char *path, int code, struct error *error)
     return error_set(error, code, "cannot read the history in %.400s: %s. %s", path,
                      strerror(-code),
                      code == -EACCES ? "Run as the agent's user, or join its --data-group."
-                                     : "Give the --data-dir of an agent.");
+                                     : limits_remedy(code, "Give the --data-dir of an agent."));
 }
 
 int history_read_events(const char *path, uint32_t kinds, const struct profile_filter *filter,
