@@ -135,8 +135,10 @@ static void decode(const struct history_reader *reader, const struct folder_entr
 
     folder_format_name(entry, name);
     snprintf(path, sizeof(path), "%s/%s", reader->path, name);
-    slot->result = entry->summed ? decode_sum(path, read, &slot->error)
-                                 : input_open(input, path, &slot->error) ?: input_read(input, &read->profile, &slot->error);
+    if (entry->summed)
+        slot->result = decode_sum(path, read, &slot->error);
+    else if ((slot->result = input_open(input, path, &slot->error)) == 0)
+        slot->result = input_read(input, &read->profile, &slot->error);
     if (slot->result == 0 && (strcmp(history_mode_of(read->profile), entry->mode) != 0 ||
                               profile_get_header(read->profile)->start_unix_ns == 0))
         slot->result = error_set(&slot->error, -EBADMSG, "%.600s is not what its name says.", path);

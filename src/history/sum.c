@@ -161,19 +161,20 @@ static int add_life(struct time_axis *axis, const json_t *life)
 
 static int add_axis(const json_t *head, const struct profile_filter *filter, struct time_axis *axis)
 {
-    const json_t *sets = json_object_get(head, "labels"), *item;
+    const json_t *sets = json_object_get(head, "labels");
+    const json_t *windows = json_object_get(head, "windows");
+    const json_t *lives = json_object_get(head, "processes");
     auto_free int *copies = calloc(json_array_size(sets) + 1, sizeof(int));
     int result = copies && time_axis_symbols(axis) ? 0 : -ENOMEM;
-    size_t i;
 
-    for (i = 0; result == 0 && i < json_array_size(sets); i++) {
+    for (size_t i = 0; result == 0 && i < json_array_size(sets); i++) {
         copies[i] = intern_labels(axis->symbols, json_array_get(sets, i), filter);
         result = copies[i] < 0 && copies[i] != -ENOENT ? copies[i] : 0;
     }
-    json_array_foreach(json_object_get(head, "windows"), i, item) result =
-        result ?: add_window(axis, item, copies, json_array_size(sets));
-    json_array_foreach(json_object_get(head, "processes"), i, item) result =
-        result ?: add_life(axis, item);
+    for (size_t i = 0; result == 0 && i < json_array_size(windows); i++)
+        result = add_window(axis, json_array_get(windows, i), copies, json_array_size(sets));
+    for (size_t i = 0; result == 0 && i < json_array_size(lives); i++)
+        result = add_life(axis, json_array_get(lives, i));
     return result;
 }
 

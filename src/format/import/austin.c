@@ -12,11 +12,6 @@
 #define NS_PER_MICROSECOND 1000
 #define MAX_METRICS 3
 #define MAX_VALUES 5
-#define GROWTH                                                                                     \
-    {"memory", "bytes"},                                                                           \
-    {                                                                                              \
-        "released", "bytes"                                                                        \
-    }
 
 enum mode {
     MODE_WALL,
@@ -34,11 +29,15 @@ static const struct {
 } modes[MODE_COUNT] = {
     [MODE_WALL] = {"wall", 1, {SAMPLE_COUNTS, {"wall", "nanoseconds"}}, 1},
     [MODE_CPU] = {"cpu", 1, {SAMPLE_COUNTS, {"cpu", "nanoseconds"}}, 1},
-    [MODE_MEMORY] = {"memory", 1, {GROWTH}, 0},
+    [MODE_MEMORY] = {"memory", 1, {{"memory", "bytes"}, {"released", "bytes"}}, 0},
     /* Its metrics are the time, whether the thread was idle, and the change of memory. */
     [MODE_FULL] = {"full",
                    3,
-                   {SAMPLE_COUNTS, {"wall", "nanoseconds"}, {"cpu", "nanoseconds"}, GROWTH},
+                   {SAMPLE_COUNTS,
+                    {"wall", "nanoseconds"},
+                    {"cpu", "nanoseconds"},
+                    {"memory", "bytes"},
+                    {"released", "bytes"}},
                    1},
 };
 

@@ -271,7 +271,9 @@ int import_pstats(struct import *import)
     if (result == 0)
         result = call_graph_init(&reader.graph, reader.marshal.values[1].size / 2);
     if (result == 0)
-        result = for_each_key(&reader, note_kind) ?: set_header(&reader) ?: for_each_key(&reader, add_node) ?: for_each_key(&reader, add_arcs);
+        result = for_each_key(&reader, note_kind) ?: set_header(&reader);
+    if (result == 0)
+        result = for_each_key(&reader, add_node) ?: for_each_key(&reader, add_arcs);
     if (result == -EFBIG)
         return error_set(
             import->error, result,

@@ -20,14 +20,13 @@ struct unit {
     double factor;
 };
 
-#define TIME                                                                                       \
-    {                                                                                              \
-        "time", "nanoseconds"                                                                      \
-    }
-
 static const struct unit units[] = {
-    {"nanoseconds", TIME, 1}, {"microseconds", TIME, 1e3},     {"milliseconds", TIME, 1e6},
-    {"seconds", TIME, 1e9},   {"bytes", {"size", "bytes"}, 1}, {"none", SAMPLE_COUNTS, 1},
+    {"nanoseconds", {"time", "nanoseconds"}, 1},
+    {"microseconds", {"time", "nanoseconds"}, 1e3},
+    {"milliseconds", {"time", "nanoseconds"}, 1e6},
+    {"seconds", {"time", "nanoseconds"}, 1e9},
+    {"bytes", {"size", "bytes"}, 1},
+    {"none", SAMPLE_COUNTS, 1},
 };
 
 struct reader {
