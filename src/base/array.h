@@ -1,5 +1,4 @@
-/* Growth for arrays kept as a pointer and a capacity, a loop over them, and the search in sorted
- * ones. */
+/* Arrays kept as a pointer and a capacity: growth, iteration and binary search. */
 #pragma once
 
 #include <stddef.h>
@@ -13,8 +12,7 @@
 int array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_bytes);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-/* Points `at` to each element in turn. An empty array may be NULL, to which C lets nothing be
- * added. */
+/* Points `at` to each element. Tests `count` first, since arithmetic on NULL is undefined. */
 #define array_for_each(at, items, count)                                                           \
     for (__typeof__(&*(items)) at = (items); (count) > 0 && at < (items) + (count); at++)
 

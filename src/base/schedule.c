@@ -1,4 +1,4 @@
-/* Few ids are ever due at once, so each firing looks through them all. */
+/* Timers by id, in a hash map. Few are set at once, so each firing looks through them all. */
 #include "base/schedule.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/* A sink that offers each event to the list of every kind. */
 #include "event/lists.h"
 
 void event_lists_release(struct event_lists *lists)

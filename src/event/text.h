@@ -1,5 +1,4 @@
-/* Events for people. Every text in an event may be a target's, so control characters are escaped.
- */
+/* Events for people. Any text in one may be a target's, so control characters are escaped. */
 #pragma once
 
 #include "event/event.h"

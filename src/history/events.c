@@ -33,7 +33,7 @@ static json_t *load(int dir_fd, const char *path, const struct folder_entry *ent
     return NULL;
 }
 
-/* A name has the time at which the event ended, or was reported while it went on. */
+/* A file's name has the time at which its event ended, or was reported while it went on. */
 static bool may_be_chosen(const struct folder_entry *entry, uint32_t kinds, struct time_range range)
 {
     uint64_t end_ns = entry->start_unix_ms * NS_PER_MS;

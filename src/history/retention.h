@@ -42,5 +42,5 @@ void retention_describe_wait(const struct retention *retention, struct buffer *o
 enum retention_cause retention_judge(struct retention_limits limits, struct retention_usage usage,
                                      uint64_t oldest_ms);
 
-/* Call it when the size limit has removed a window. Warns once that the time is not reached. */
+/* Call it when --retain-size has removed a window. Warns once that --retain is not reached. */
 void retention_note_cut_short(struct retention *retention, struct retention_usage usage);

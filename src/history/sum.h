@@ -22,7 +22,7 @@ void sum_release(struct sum *sum);
 int sum_write(const struct profile *profile, const struct merge *merge,
               const struct time_axis *axis, FILE *file);
 
-/* Takes the bytes. An error names `name`. */
+/* Frees `bytes`. An error calls the sum `name`. Release `out` even after a failure. */
 int sum_parse(struct buffer *bytes, const char *name, struct sum *out, struct error *error);
 
 /* Adds what passes the merge's filter, as merge_add() does. `axis` may be NULL. */

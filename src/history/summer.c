@@ -9,7 +9,7 @@
 #include "history/read.h"
 #include "history/sum.h"
 
-/* With the sum that is being added, this stays within the memory of a page. */
+/* A merge and the sum being added to it then fit in the 64 MiB that one HTTP request may take. */
 #define SUM_LIMIT_BYTES ((size_t)32 << 20)
 
 void summer_release(struct summer *summer)
@@ -59,7 +59,7 @@ static int sort_by_stack(const struct profile *profile, struct profile **out)
         return -ENOMEM;
     for (uint32_t id = counts.stacks; id-- > 1;)
         below[profile_get_stack(profile, id)->caller] += below[id] + 1;
-    /* A stack takes the last of its caller's places that are still free. */
+    /* `places` are positions in pre-order. A subtree takes the end of its caller's free range. */
     for (uint32_t id = 1; id < counts.stacks; id++) {
         uint32_t caller = profile_get_stack(profile, id)->caller;
 

@@ -16,7 +16,7 @@
 /* How long a value stays in use. */
 enum label_lifetime {
     LABEL_LASTING,
-    LABEL_PER_DEPLOYMENT, /* identifies a series, but is dropped from a long span of history */
+    LABEL_PER_DEPLOYMENT, /* identifies a series; the agent's replies drop it from long spans */
     LABEL_FLEETING,       /* changes with each thread, process or restart: in no series either */
     LABEL_PER_SPAN, /* nearly each sample has its own, so it is kept only where it is of use */
 };

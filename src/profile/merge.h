@@ -26,10 +26,9 @@ struct merge {
     /* If not 0: a result with more label sets gives up its trace and span ids for more inputs. */
     size_t max_sets_with_span_ids;
 
-    /* If not 0: the history that the next inputs are of. Otherwise an input's node stands for it.
-     */
+    /* Identifies the history that the next inputs come from. If 0, each input's node does. */
     uint64_t source;
-    /* From when it is set, only lasting labels are kept, and the result has no timeline. */
+    /* Once set, the result gets no timeline, and only labels that label_suits_long_spans(). */
     bool is_coarse;
 
     /* For the caller's warnings and views. */

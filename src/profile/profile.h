@@ -59,7 +59,7 @@ struct profile_header {
     uint64_t duration_ns;
     uint32_t shown_type; /* string id of the value type to show; 0 for the last */
     uint32_t note;       /* string id; only a comparison has one */
-    uint32_t title;      /* string id; only a request has one */
+    uint32_t title;      /* string id; as of a traced request or a census */
     uint32_t whole_runs; /* of a command, from its start to its end; 0 if it holds anything else */
 };
 

@@ -74,13 +74,13 @@ size_t profile_shown_value(const struct profile *profile);
 bool profile_has_values(const struct profile *profile, size_t value_index);
 /* Whether any has one below 0, as in a difference. */
 bool profile_has_negative(const struct profile *profile, size_t value_index);
-/* Makes a profile that names no type to show, and whose last would be a poor one, show another. */
+/* If no type to show is named, and the last is empty or ddtrace's, picks one that has values. */
 void profile_choose_shown_value(struct profile *profile);
 /* " time", to follow the name of a type of time; or "" if it ends so itself. */
 const char *profile_time_suffix(const char *type);
 /* The length of the profile's period, or 0 if that is no time, as with bytes or calls. */
 uint64_t profile_period_ns(const struct profile *profile);
-/* The unit of time per second for this value type: "cores" or "threads". */
+/* What one second of this value type per second is called: "cores", "threads" or "tasks". */
 const char *profile_busy_unit(const char *type);
 /* Appends "samples/count, cpu/nanoseconds". */
 void profile_list_values(const struct profile *profile, struct buffer *out);

@@ -1,4 +1,4 @@
-/* Times are Unix times in milliseconds, and rates are by the second. */
+/* Writes the page's time axis and findings. Times are Unix milliseconds; rates are per second. */
 #include "format/flame/html_context.h"
 
 #include <errno.h>

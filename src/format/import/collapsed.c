@@ -1,5 +1,4 @@
-/* Reads collapsed stacks: ours, py-spy's raw format, those of profiling.sampling, and any others.
- */
+/* Reads collapsed stacks: ours, py-spy's raw format, those of profiling.sampling, and others. */
 #include <errno.h>
 
 #include "base/text.h"

@@ -1,5 +1,4 @@
-/* The part of Python's `marshal` format that profilers write: dicts, tuples, strings and numbers.
- */
+/* The part of Python's `marshal` format that profilers use: dicts, tuples, strings, numbers. */
 #pragma once
 
 #include <stddef.h>

@@ -151,7 +151,7 @@ static void take_id(struct builder *thread, const char **text, const char *prefi
     *text = id + size + (id[size] == ' ');
 }
 
-/* py-spy's name for a thread is `Process 12 Thread 13 "main"`, or the end of that. */
+/* py-spy's name for a thread is `Process 12 Thread 13 "main"`; leading parts are optional. */
 static void label_as_py_spy(struct builder *thread, const char *name)
 {
     take_id(thread, &name, "Process ", "pid");
@@ -162,7 +162,7 @@ static void label_as_py_spy(struct builder *thread, const char *name)
     builder_label(thread, "thread", name + quote, strlen(name) - 2 * quote);
 }
 
-/* Ours is `shop 12: main (13)`, or the end of that. */
+/* Our name for a thread is `shop 12: main (13)`, or `main (13)` if there is one process. */
 static void label_as_ours(struct builder *thread, const char *name)
 {
     const char *colon = strstr(name, ": "), *end = name + strlen(name);

@@ -21,7 +21,7 @@ struct stack_lines {
     const char *start, *end; /* the current line in the file, without its line break */
     size_t number;           /* of that line, from 1 */
     struct buffer line;      /* a copy, in valid UTF-8 */
-    char *text; /* the copy without the blanks at its end, and without a leading mark */
+    char *text;              /* the copy, without a byte order mark and the blanks at its end */
     struct intern frames[SPELLING_COUNT]; /* from a frame's text to its id, an int */
     struct buffer frame;
 };
@@ -42,7 +42,7 @@ int stack_lines_extend(struct stack_lines *lines, const char *end);
 /* The last word of the line, which is empty if there is only one. */
 char *stack_lines_value(const struct stack_lines *lines);
 
-/* Counts the stack that precedes `value`, the line's last word. This spoils the copy. */
+/* Counts the stack that precedes `value`, the line's last word. This overwrites `text`. */
 int stack_lines_add(struct stack_lines *lines, enum spelling spelling, char *value,
                     const int64_t *values);
 

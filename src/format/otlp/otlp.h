@@ -9,8 +9,7 @@
 struct otlp_options {
     /* Without it each sample is one total, which Pyroscope needs for all but CPU profiles. */
     bool with_times;
-    /* Whether a label without a row is the same for a whole process. It then goes on the resource
-     * too. May be NULL. */
+    /* Optional. Whether a user's label is the same for a whole process, and so of its resource. */
     bool (*is_of_process)(const void *context, const char *key);
     const void *context;
 };
