@@ -101,8 +101,7 @@ static bool holder_lasts(const int64_t *bytes, size_t count, enum heap_tier tier
 {
     size_t held = 0;
 
-    /* A fall here may be a move, as when the collector untracks a dict, and must offset its rise.
-     */
+    /* A fall in what C holds may be a move, as when a dict is untracked, and offsets the rise. */
     if (tier == TIER_C && bytes[count - 1] < bytes[0])
         return true;
     while (held < count && bytes[count - 1 - held] > 0)
@@ -180,6 +179,8 @@ struct holder {
     int64_t bytes[HEAP_MAX_CENSUSES];
     int64_t churn_bytes;   /* that came and went again */
     int64_t lasting_bytes; /* the change of the paths that were chosen */
+    bool is_held_from_c;
+    bool agrees;
 };
 
 /* All that C holds has the holder 0, which is no id. */
@@ -200,14 +201,14 @@ static void add_to_holder(struct holder *holder, const int64_t *bytes, size_t co
     holder->lasting_bytes += lasts ? change : 0;
 }
 
-/* Among the many paths of a holder that churns, some rise by chance. So all must agree. */
-static bool holder_agrees(const struct heap_series *series, const struct holder *holder,
-                          enum heap_tier tier)
+/* Among the many paths of a holder that churns, some rise by chance. So their sum must change too.
+ */
+static bool holder_agrees(const struct heap_series *series, const struct holder *holder)
 {
     int64_t lasting = holder->lasting_bytes;
 
     /* Falls in what C holds were not judged, and serve only to offset rises. */
-    return (tier == TIER_C ? lasting : llabs(lasting)) >= HEAP_MIN_CHANGE_BYTES &&
+    return (holder->is_held_from_c ? lasting : llabs(lasting)) >= HEAP_MIN_CHANGE_BYTES &&
            (lasting > 0) == (holder->bytes[series->count - 1] > holder->bytes[0]) &&
            heap_holder_changed(holder->bytes, series->times_ns, series->count, holder->churn_bytes);
 }
@@ -231,13 +232,20 @@ static int choose_paths(const struct heap_series *series, const struct heap_path
         }
         chosen[entry->id] =
             heap_change_lasts(entry->pointer, series->times_ns, series->count, path->tier);
+        holder->is_held_from_c = path->tier == TIER_C;
         add_to_holder(holder, entry->pointer, series->count, chosen[entry->id]);
     }
+    idmap_for_each(entry, &holders) {
+        struct holder *holder = entry->pointer;
+
+        if (holder)
+            holder->agrees = holder_agrees(series, holder);
+    }
     idmap_for_each(entry, &series->changed) {
-        chosen[entry->id] =
-            chosen[entry->id] &&
-            holder_agrees(series, idmap_pointer(&holders, holder_id(paths, entry->id)),
-                          paths->items[entry->id].tier);
+        const struct holder *holder =
+            chosen[entry->id] ? idmap_pointer(&holders, holder_id(paths, entry->id)) : NULL;
+
+        chosen[entry->id] = holder && holder->agrees;
     }
     idmap_release_with(&holders, free);
     return result;
