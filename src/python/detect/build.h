@@ -18,8 +18,7 @@ struct activity_layout {
     uint16_t gil_bytes;     /* a waiter sleeps on a futex within this many bytes of the GIL */
     uint16_t gil_locked;    /* 32 bits: 1 while it is held, -1 before it is made */
     uint16_t gil_holder;    /* the thread state that holds it, or held it last */
-    uint16_t gil_condition; /* the condition variable of its waiters, which ends at gil_mutex */
-    uint16_t gil_mutex;
+    uint16_t gil_condition; /* the condition variable of its waiters */
 
     uint16_t runtime_gc;          /* 3.7 and 3.8: the collector's state lies in _PyRuntime */
     uint16_t interpreter_gc;      /* 3.9+ */

@@ -176,7 +176,6 @@ ACTIVITY = [
     Field("gil_locked", at(GIL, "locked"), V37),
     Field("gil_holder", at(GIL, "last_holder"), V37),
     Field("gil_condition", at(GIL, "cond"), V37),
-    Field("gil_mutex", at(GIL, "mutex"), V37),
     Field("runtime_gc", at(RUNTIME, "gc"), V37, V39),
     Field("interpreter_gc", at(INTERPRETER, "gc"), V39, table="interpreter_state.gc"),
     Field("gc_collecting", at(GC, "collecting"), V37, table="gc.collecting"),

@@ -140,7 +140,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 1264, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .runtime_gc = 320, .gc_collecting = 312,
+        .gil_condition = 32, .runtime_gc = 320, .gc_collecting = 312,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -179,7 +179,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 1264, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .runtime_gc = 320, .gc_collecting = 312,
+        .gil_condition = 32, .runtime_gc = 320, .gc_collecting = 312,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -219,7 +219,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 1176, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .runtime_gc = 312, .gc_collecting = 232,
+        .gil_condition = 32, .runtime_gc = 312, .gc_collecting = 232,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -259,7 +259,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 1176, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .runtime_gc = 312, .gc_collecting = 232,
+        .gil_condition = 32, .runtime_gc = 312, .gc_collecting = 232,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -303,7 +303,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 1152, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .runtime_gc = 344, .gc_collecting = 200,
+        .gil_condition = 32, .runtime_gc = 344, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -358,7 +358,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 1152, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .runtime_gc = 344, .gc_collecting = 200,
+        .gil_condition = 32, .runtime_gc = 344, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -413,7 +413,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 352, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 616, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 616, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -468,7 +468,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 352, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 616, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 616, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -523,7 +523,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 352, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 616, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 616, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -578,7 +578,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 352, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 616, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 616, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 88, .thread_traceback = 104,
@@ -636,7 +636,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 360, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 648, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 648, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 96, .thread_traceback = 112,
@@ -694,7 +694,7 @@
     },
     .offsets.activity = {
         .runtime_gil = 360, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 648, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 648, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 96, .thread_traceback = 112,
@@ -753,7 +753,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 384, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 112, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 112, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 96, .exception_traceback = 40,
@@ -812,7 +812,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 384, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 112, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 112, .gc_collecting = 200,
     },
     .offsets.raises = {
         .thread_raised = 96, .exception_traceback = 56,
@@ -886,7 +886,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 7400, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 7400, .gc_collecting = 200,
         .interpreter_code_counter = 17000,
     },
     .table_words.activity = {
@@ -970,7 +970,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 7400, .gc_collecting = 200,
+        .gil_condition = 32, .interpreter_gc = 7400, .gc_collecting = 200,
         .interpreter_code_counter = 17016,
     },
     .table_words.activity = {
@@ -1054,7 +1054,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 216, .gil_locked = 24, .gil_holder = 16,
-        .gil_condition = 40, .gil_mutex = 88, .interpreter_gc = 7400, .gc_collecting = 200,
+        .gil_condition = 40, .interpreter_gc = 7400, .gc_collecting = 200,
         .interpreter_stopper = 10760, .interpreter_code_counter = 20092,
     },
     .table_words.activity = {
@@ -1126,7 +1126,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 216, .gil_locked = 24, .gil_holder = 16,
-        .gil_condition = 40, .gil_mutex = 88, .interpreter_gc = 7400, .gc_collecting = 200,
+        .gil_condition = 40, .interpreter_gc = 7400, .gc_collecting = 200,
         .interpreter_stopper = 10768, .interpreter_code_counter = 20172,
     },
     .table_words.activity = {
@@ -1199,7 +1199,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 7408, .gc_collecting = 192,
+        .gil_condition = 32, .interpreter_gc = 7408, .gc_collecting = 192,
         .interpreter_code_counter = 7992,
     },
     .table_words.activity = {
@@ -1286,7 +1286,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 216, .gil_locked = 24, .gil_holder = 16,
-        .gil_condition = 40, .gil_mutex = 88, .interpreter_gc = 7408, .gc_collecting = 192,
+        .gil_condition = 40, .interpreter_gc = 7408, .gc_collecting = 192,
         .interpreter_stopper = 10864, .interpreter_code_counter = 8024,
     },
     .table_words.activity = {
@@ -1361,7 +1361,7 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 216, .gil_locked = 24, .gil_holder = 16,
-        .gil_condition = 40, .gil_mutex = 88, .interpreter_gc = 7408, .gc_collecting = 192,
+        .gil_condition = 40, .interpreter_gc = 7408, .gc_collecting = 192,
         .interpreter_stopper = 10872, .interpreter_code_counter = 8024,
     },
     .table_words.activity = {
@@ -1435,8 +1435,8 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 208, .gil_locked = 16, .gil_holder = 8,
-        .gil_condition = 32, .gil_mutex = 80, .interpreter_gc = 7400, .gc_collecting = 112,
-        .gc_frame = 120, .interpreter_code_counter = 7944,
+        .gil_condition = 32, .interpreter_gc = 7400, .gc_collecting = 112, .gc_frame = 120,
+        .interpreter_code_counter = 7944,
     },
     .table_words.activity = {
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 95, .gc_frame = 96,
@@ -1522,8 +1522,8 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 216, .gil_locked = 24, .gil_holder = 16,
-        .gil_condition = 40, .gil_mutex = 88, .interpreter_gc = 7400, .gc_collecting = 112,
-        .gc_frame = 120, .interpreter_stopper = 10816, .interpreter_code_counter = 7952,
+        .gil_condition = 40, .interpreter_gc = 7400, .gc_collecting = 112, .gc_frame = 120,
+        .interpreter_stopper = 10816, .interpreter_code_counter = 7952,
     },
     .table_words.activity = {
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 95, .gc_frame = 96,
@@ -1597,8 +1597,8 @@
     },
     .offsets.activity = {
         .interpreter_gil = 16, .gil_bytes = 216, .gil_locked = 24, .gil_holder = 16,
-        .gil_condition = 40, .gil_mutex = 88, .interpreter_gc = 7400, .gc_collecting = 112,
-        .gc_frame = 120, .interpreter_stopper = 10824, .interpreter_code_counter = 7952,
+        .gil_condition = 40, .interpreter_gc = 7400, .gc_collecting = 112, .gc_frame = 120,
+        .interpreter_stopper = 10824, .interpreter_code_counter = 7952,
     },
     .table_words.activity = {
         .interpreter_gil = 15, .interpreter_gc = 11, .gc_collecting = 95, .gc_frame = 96,

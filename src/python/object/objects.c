@@ -8,7 +8,6 @@
 #define MAX_TEXT_BYTES 4096
 #define MAX_COMPARED_BYTES 32
 #define MAX_TYPE_NAME_BYTES 256
-#define MAX_BASES 64
 
 bool python_is(struct python_memory *memory, uint64_t object, enum python_family family)
 {
@@ -49,17 +48,6 @@ void python_append_type(struct python_memory *memory, uint64_t object, struct bu
     }
     bare = strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
     text_append_valid(out, bare, strlen(bare));
-}
-
-bool python_derives(struct python_memory *memory, uint64_t type, uint64_t base)
-{
-    uint64_t mro[MAX_BASES];
-    size_t count = python_read_tuple(memory, python_word(memory, type, memory->objects->type_mro),
-                                     mro, ARRAY_SIZE(mro));
-
-    while (count > 0 && mro[count - 1] != base)
-        count--;
-    return count > 0;
 }
 
 static bool has_byte_strings(const struct layout *layout)

@@ -70,9 +70,6 @@ bool python_is_exactly(struct python_memory *memory, uint64_t object, const char
 /* Appends the name of any object's type, without its module. */
 void python_append_type(struct python_memory *memory, uint64_t object, struct buffer *out);
 
-/* Whether `type` is `base` or derives from it. */
-bool python_derives(struct python_memory *memory, uint64_t type, uint64_t base);
-
 /* Where the contents of a str or bytes object lie. */
 struct python_data {
     uint64_t address;

@@ -12,11 +12,6 @@ struct asyncio_task {
     uint64_t context;
 };
 
-static inline bool asyncio_is_task(enum object_kind kind)
-{
-    return kind == KIND_TASK || kind == KIND_PYTHON_TASK;
-}
-
 /* Returns false, and zeroes `out`, if the object is no task. */
 bool asyncio_task_read(struct python_reader *reader, uint64_t address, struct asyncio_task *out);
 
