@@ -34,16 +34,6 @@ static void scanned_process_release(struct scanned_process *process)
     free(process->activities);
 }
 
-static int read_activities(struct scanned_process *process)
-{
-    process->activities = malloc(process->snapshot.thread_count + 1);
-    if (!process->activities)
-        return -ENOMEM;
-    for (size_t i = 0; i < process->snapshot.thread_count; i++)
-        process->activities[i] = thread_activity(&process->snapshot.threads[i]);
-    return 0;
-}
-
 static int take_snapshot(struct inquiry *inquiry)
 {
     struct scanned_process *process = &inquiry->process;
@@ -94,7 +84,10 @@ static int examine(struct inquiry *inquiry)
         python_frameworks_find(&process->runtime, process->pid, &process->frameworks);
     if (inquiry->request.wants_snapshots && process->runtime.verdict == PYTHON_FOUND)
         result = take_snapshot(inquiry);
-    return result < 0 ? result : read_activities(process);
+    if (result < 0)
+        return result;
+    process->activities = thread_activities(&process->snapshot);
+    return process->activities ? 0 : -ENOMEM;
 }
 
 static void run_inquiry(struct pool_job *job)

@@ -9,11 +9,11 @@
 #include "base/cache.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "proc/cgroup_mounts.h"
 #include "proc/containers.h"
 #include "proc/process.h"
 #include "proc/service.h"
 
-#define MAX_CGROUP_BYTES (64 << 10)
 #define MAX_CACHED_CGROUPS 1024
 #define SHORT_ID_LENGTH 12
 /* A runtime may write a name down after the container has started, and names are reused. */
@@ -123,7 +123,7 @@ int process_info_read(struct container_names *names, pid_t pid, struct process_i
         return thread;
     read_directory(thread, directory);
     /* A kernel without cgroups has no such file. */
-    if (process_read_file(thread, "cgroup", MAX_CGROUP_BYTES, &file) == 0)
+    if (process_read_file(thread, "cgroup", MAX_CGROUP_TEXT_BYTES, &file) == 0)
         cgroup_parse(buffer_string(&file), &cgroup, &cgroups);
     find_container(names, buffer_string(&cgroup), &container);
     snprintf(short_id, sizeof(short_id), "%.*s", SHORT_ID_LENGTH, container.id);

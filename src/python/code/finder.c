@@ -6,7 +6,6 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
-#include "base/cycle.h"
 #include "base/idmap.h"
 #include "base/text.h"
 #include "python/object/dict.h"
@@ -14,7 +13,6 @@
 
 #define ALLOWANCE_BYTES ((size_t)2 << 30)
 #define DEADLINE_NS (8 * NS_PER_SECOND)
-#define MAX_INTERPRETERS 256
 #define MAX_CLASS_DEPTH 4
 #define MAX_CONSTANTS 1024
 #define MAX_SEEN (1 << 21)
@@ -244,16 +242,16 @@ static int split_name(struct search *search)
 static void search_modules(struct search *search)
 {
     struct python_memory *memory = &search->memory;
-    uint64_t interpreter = remote_word(&memory->remote, search->runtime->interpreters);
-    struct cycle cycle = {0};
+    uint64_t interpreters[PYTHON_MAX_INTERPRETERS];
+    size_t count = python_list_interpreters(memory, search->runtime, interpreters);
 
-    while (interpreter && !cycle_closes(&cycle, interpreter) && cycle.steps <= MAX_INTERPRETERS) {
-        uint64_t modules = python_word(memory, interpreter, memory->objects->interpreter_modules);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t modules =
+            python_word(memory, interpreters[i], memory->objects->interpreter_modules);
         struct dict_scan scan;
 
         for (dict_scan_start(&scan, memory, modules); dict_scan_next(&scan);)
             search_dict(search, python_plain_dict(memory, dict_scan_value(&scan)), "", 0);
-        interpreter = python_word(memory, interpreter, memory->walk->interpreter_next);
     }
 }
 

@@ -94,9 +94,8 @@ static bool try_classes(const struct method *method, const uint64_t *classes, si
 
 static bool try_type(const struct method *method, uint64_t type, struct buffer *out)
 {
-    uint64_t mro = python_word(method->memory, type, method->memory->objects->type_mro);
     uint64_t classes[MAX_CLASSES];
-    size_t count = python_read_tuple(method->memory, mro, classes, MAX_CLASSES);
+    size_t count = python_read_mro(method->memory, type, classes, MAX_CLASSES);
 
     return try_classes(method, classes, count, out);
 }

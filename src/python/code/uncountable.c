@@ -3,15 +3,13 @@
 
 #include <string.h>
 
-#include "base/cycle.h"
 #include "base/text.h"
 #include "proc/environment.h"
 #include "proc/process.h"
 #include "trace.h"
 
 #define ALLOWANCE_BYTES (64 << 20)
-#define MAX_FILE_BYTES (16 << 20)
-#define MAX_INTERPRETERS 256
+#define MAX_MAPS_BYTES (16 << 20)
 #define ARENA_BYTES (64 << 10) /* new_code_arena() in perf_trampoline.c */
 #define ARENA_SAMPLE_BYTES 2048
 #define MAX_TRAMPOLINE_BYTES 512 /* with the padding of `-X perf_jit` */
@@ -67,11 +65,11 @@ static bool may_run_jit(struct remote *remote, pid_t pid)
     auto_buffer struct buffer text = {0};
     const char *value;
 
-    process_read_file(pid, "environ", MAX_FILE_BYTES, &text);
+    environment_read(pid, &text);
     value = environment_find(&text, "PYTHON_JIT");
     if (value && value[0])
         return value[0] != '0';
-    process_read_file(pid, "maps", MAX_FILE_BYTES, &text);
+    process_read_file(pid, "maps", MAX_MAPS_BYTES, &text);
     return python_has_generated_code(remote, text.data);
 }
 
@@ -81,13 +79,12 @@ static bool may_run_jit(struct remote *remote, pid_t pid)
  */
 static bool had_global_events(const struct python_runtime *runtime, struct python_memory *memory)
 {
-    uint64_t interpreter = remote_word(&memory->remote, runtime->interpreters);
-    struct cycle cycle = {0};
+    uint64_t interpreters[PYTHON_MAX_INTERPRETERS];
+    size_t count = python_list_interpreters(memory, runtime, interpreters);
 
-    while (interpreter && !cycle_closes(&cycle, interpreter) && cycle.steps <= MAX_INTERPRETERS) {
-        if (python_word(memory, interpreter, 0) != 0)
+    for (size_t i = 0; i < count; i++) {
+        if (python_word(memory, interpreters[i], 0) != 0)
             return true;
-        interpreter = python_word(memory, interpreter, memory->walk->interpreter_next);
     }
     return false;
 }

@@ -8,7 +8,6 @@
 #include "python/heap/walk.h"
 #include "python/object/dict.h"
 
-#define MAX_INTERPRETERS 256
 #define MAX_THREADS 16384
 #define MIN_CACHE_BYTES (4 << 20)
 #define MAX_CACHE_BYTES (32 << 20)
@@ -82,19 +81,6 @@ static void set_bounds(struct walk *walk, uint64_t private_bytes)
     }
 }
 
-static size_t list_interpreters(struct walk *walk, uint64_t interpreters[MAX_INTERPRETERS])
-{
-    struct python_memory *memory = &walk->memory;
-    uint64_t interpreter = python_word(memory, walk->runtime->interpreters, 0);
-    size_t count = 0;
-
-    for (; interpreter && count < MAX_INTERPRETERS; count++) {
-        interpreters[count] = interpreter;
-        interpreter = python_word(memory, interpreter, memory->walk->interpreter_next);
-    }
-    return count;
-}
-
 /* Modules are ranked as they are visited, so these visits keep the order of sys.modules. */
 static void add_modules(struct walk *walk, uint64_t interpreter)
 {
@@ -158,9 +144,9 @@ static void account(struct walk *walk, const struct resident_sizes *sizes, uint6
 
 static int run_stages(struct walk *walk, const struct resident_sizes *sizes)
 {
-    uint64_t interpreters[MAX_INTERPRETERS], used_bytes, free_bytes;
+    uint64_t interpreters[PYTHON_MAX_INTERPRETERS], used_bytes, free_bytes;
     auto_with(heap_unreached_release) struct heap_unreached unreached = {0};
-    size_t count = list_interpreters(walk, interpreters);
+    size_t count = python_list_interpreters(&walk->memory, walk->runtime, interpreters);
 
     if (count == 0)
         return walk->pages.has_ended ? -ESRCH : -EAGAIN;

@@ -1,21 +1,13 @@
 /* The built-in containers and buffers, and NumPy's arrays. Sizes follow their __sizeof__. */
 #include "base/cycle.h"
 #include "python/heap/walk.h"
+#include "python/object/deque.h"
 
 #define SET_ENTRY_BYTES 16
 #define ORDERED_NODE_BYTES 32
-
-/* No header declares a deque, an array or NumPy's structs. These are words after the PyObject. */
-enum deque_word {
-    DEQUE_LENGTH,
-    DEQUE_FIRST_BLOCK,
-    DEQUE_LAST_BLOCK,
-    DEQUE_FIRST_INDEX,
-};
-/* A block has a link to the left, the items, and a link to the right. */
-#define DEQUE_BLOCK_ITEMS 64
 #define DEQUE_BLOCK_BYTES ((DEQUE_BLOCK_ITEMS + 2) * UINT64_C(8))
 
+/* No header declares array.array's struct or NumPy's. These are words after the PyObject. */
 enum array_word {
     ARRAY_LENGTH,
     ARRAY_DATA,

@@ -203,11 +203,9 @@ void heap_visit_frame_object(struct walk *walk, struct heap_object *object)
 static size_t list_frames(struct walk *walk, uint64_t state, uint64_t frames[MAX_FRAMES])
 {
     struct python_memory *memory = &walk->memory;
-    uint64_t frame = python_word(memory, state, memory->walk->thread_frame);
+    uint64_t frame = python_current_frame(memory, state);
     size_t count = 0;
 
-    if (memory->walk->flags & LAYOUT_CFRAME)
-        frame = python_word(memory, frame, memory->walk->cframe_frame);
     for (; frame && count < MAX_FRAMES && walk_spend(walk, 1); count++) {
         frames[count] = frame;
         frame = python_word(memory, frame, memory->walk->frame_previous);

@@ -152,8 +152,7 @@ static bool is_event_loop(struct walk *walk, uint64_t address)
 {
     struct python_memory *memory = &walk->memory;
     uint64_t mro[MAX_BASES];
-    size_t count = python_read_tuple(
-        memory, python_word(memory, address, memory->objects->type_mro), mro, ARRAY_SIZE(mro));
+    size_t count = python_read_mro(memory, address, mro, MAX_BASES);
     char name[PYTHON_TYPE_NAME_BYTES];
 
     while (count-- > 0) {

@@ -9,7 +9,6 @@
 #include <errno.h>
 
 #include "python/heap/walk.h"
-#include "python/object/collector.h"
 
 static uint64_t successor(struct walk *walk, uint64_t node)
 {

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "hash.h"
 #include "python/heap/walk.h"
+#include "python/object/deque.h"
 
 /* Beyond this many items, a container is read afresh, and again if its table moves meanwhile. */
 #define MIN_RECHECKED_ITEMS 256
@@ -142,7 +143,7 @@ static uint64_t large_table_offset(struct walk *walk, const struct heap_object *
         table_offset = inspection->list_items;
         break;
     case KIND_DEQUE:
-        table_offset = size_offset + 8; /* its first block */
+        table_offset = walk->memory.objects->object_bytes + UINT64_C(8) * DEQUE_FIRST_BLOCK;
         break;
     case KIND_DICT:
     case KIND_ORDERED_DICT:

@@ -10,7 +10,7 @@
 #include "python/heap/address_set.h"
 #include "python/heap/census.h"
 #include "python/heap/types.h"
-#include "python/object/objects.h"
+#include "python/object/collector.h"
 
 #define ROOT_THREADS "[threads]"
 #define ROOT_HELD_FROM_C "[held from C]"
@@ -163,7 +163,7 @@ static inline uint64_t walk_field(struct walk *walk, const struct heap_object *o
 /* The object that a link of the collector's lists leads to. A collection sets its lowest bits. */
 static inline uint64_t gc_successor(const struct walk *walk, uint64_t link)
 {
-    return (link & ~UINT64_C(3)) + walk->layout->gc_header_bytes;
+    return (link & ~GC_FLAG_BITS) + walk->layout->gc_header_bytes;
 }
 
 /* The type at an address, or NULL if there is none. */

@@ -139,7 +139,7 @@ static int search_stack(struct search search)
     for (size_t i = 0; result == 0 && i < search.stack->count; i++) {
         const struct python_frame *frame = &search.stack->frames[i];
 
-        if (python_frame_is_threading(frame) && strcmp(frame->function->bare_name, "wait") == 0)
+        if (python_frame_runs(frame, "threading", "wait"))
             search.given_up =
                 python_frame_condition_lock(&search.reader->memory, frame) ?: search.given_up;
         result = search_frame(&search, i);

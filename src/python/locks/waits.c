@@ -12,7 +12,7 @@
 
 bool python_frame_is_threading(const struct python_frame *frame)
 {
-    return frame->function && strcmp(frame->function->code.module, "threading") == 0;
+    return python_frame_runs(frame, "threading", NULL);
 }
 
 bool python_frame_is_importer(const struct python_frame *frame)
@@ -35,9 +35,8 @@ uint64_t python_frame_condition_lock(struct python_memory *memory, const struct 
 
 static enum python_lock_kind kind_of(struct python_memory *memory, uint64_t object)
 {
-    uint64_t mro = python_word(memory, python_type_of(memory, object), memory->objects->type_mro);
     uint64_t bases[MAX_BASES];
-    size_t count = python_read_tuple(memory, mro, bases, MAX_BASES);
+    size_t count = python_read_mro(memory, python_type_of(memory, object), bases, MAX_BASES);
 
     for (size_t i = 0; i < count; i++) {
         char name[PYTHON_TYPE_NAME_BYTES];

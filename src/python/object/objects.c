@@ -1,13 +1,28 @@
-/* Types, strings, integers and tuples in a target's memory. */
+/* Interpreters, types, strings, integers and sequences in a target's memory. */
 #include "python/object/objects.h"
 
 #include <errno.h>
 
+#include "base/cycle.h"
 #include "base/text.h"
 
 #define MAX_TEXT_BYTES 4096
 #define MAX_COMPARED_BYTES 32
 #define MAX_TYPE_NAME_BYTES 256
+
+size_t python_list_interpreters(struct python_memory *memory, const struct python_runtime *runtime,
+                                uint64_t out[PYTHON_MAX_INTERPRETERS])
+{
+    uint64_t interpreter = python_word(memory, runtime->interpreters, 0);
+    struct cycle cycle = {0};
+    size_t count = 0;
+
+    while (interpreter && count < PYTHON_MAX_INTERPRETERS && !cycle_closes(&cycle, interpreter)) {
+        out[count++] = interpreter;
+        interpreter = python_word(memory, interpreter, memory->walk->interpreter_next);
+    }
+    return count;
+}
 
 bool python_is(struct python_memory *memory, uint64_t object, enum python_family family)
 {
@@ -185,6 +200,13 @@ size_t python_read_tuple(struct python_memory *memory, uint64_t object, uint64_t
     if (!python_is(memory, object, FAMILY_TUPLE))
         return 0;
     return read_items(memory, object, object + memory->objects->tuple_items, items, max_count);
+}
+
+size_t python_read_mro(struct python_memory *memory, uint64_t type, uint64_t *items,
+                       size_t max_count)
+{
+    return python_read_tuple(memory, python_word(memory, type, memory->objects->type_mro), items,
+                             max_count);
 }
 
 char *python_copy_text(struct python_memory *memory, uint64_t object)

@@ -56,6 +56,22 @@ static inline uint64_t python_type_of(struct python_memory *memory, uint64_t obj
     return python_word(memory, object, memory->walk->object_type);
 }
 
+/* The innermost frame of a thread state, or 0. */
+static inline uint64_t python_current_frame(struct python_memory *memory, uint64_t state)
+{
+    uint64_t frame = python_word(memory, state, memory->walk->thread_frame);
+
+    return memory->walk->flags & LAYOUT_CFRAME
+               ? python_word(memory, frame, memory->walk->cframe_frame)
+               : frame;
+}
+
+#define PYTHON_MAX_INTERPRETERS 256
+
+/* Lists the interpreters, the newest first, and returns how many there are. */
+size_t python_list_interpreters(struct python_memory *memory, const struct python_runtime *runtime,
+                                uint64_t out[PYTHON_MAX_INTERPRETERS]);
+
 bool python_is(struct python_memory *memory, uint64_t object, enum python_family family);
 
 #define PYTHON_TYPE_NAME_BYTES 32
@@ -102,8 +118,11 @@ uint64_t python_count_digits(struct python_memory *memory, uint64_t object, bool
 /* An integer from 0 to 2^64 - 1. */
 int python_read_integer(struct python_memory *memory, uint64_t object, uint64_t *out);
 
-/* These two read the first `max_count` items at most, and return how many. */
+/* These three read the first `max_count` items at most, and return how many. */
 size_t python_read_list(struct python_memory *memory, uint64_t object, uint64_t *items,
                         size_t max_count);
 size_t python_read_tuple(struct python_memory *memory, uint64_t object, uint64_t *items,
                          size_t max_count);
+/* A type's method resolution order: the type itself, and then its bases. */
+size_t python_read_mro(struct python_memory *memory, uint64_t type, uint64_t *items,
+                       size_t max_count);

@@ -325,15 +325,6 @@ int python_stack_add_chain(struct python_reader *reader, uint64_t frame, uint64_
     return result < 0 ? result : add_frames(reader, &steps, 0, out);
 }
 
-static uint64_t current_frame(struct python_memory *memory, uint64_t state)
-{
-    uint64_t frame = python_word(memory, state, memory->walk->thread_frame);
-
-    return memory->walk->flags & LAYOUT_CFRAME
-               ? python_word(memory, frame, memory->walk->cframe_frame)
-               : frame;
-}
-
 /* From 3.11 a stack starts with a call from C or in compiled code. Else a link is unwritten. */
 static bool is_root(const struct step *step)
 {
@@ -343,7 +334,7 @@ static bool is_root(const struct step *step)
 static int walk_thread(struct python_reader *reader, uint64_t state, struct steps *out)
 {
     const struct layout *layout = reader->memory.walk;
-    int result = walk(reader, current_frame(&reader->memory, state), 0, out);
+    int result = walk(reader, python_current_frame(&reader->memory, state), 0, out);
 
     if (layout->frame_is_entry) {
         uint64_t cframe = python_word(&reader->memory, state, layout->thread_frame);

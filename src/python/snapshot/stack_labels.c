@@ -146,8 +146,7 @@ uint64_t python_argument(struct python_reader *reader, const struct python_frame
 static uint64_t find_slot(struct python_memory *memory, uint64_t type, const char *name)
 {
     uint64_t bases[MAX_BASES];
-    size_t count = python_read_tuple(memory, python_word(memory, type, memory->objects->type_mro),
-                                     bases, MAX_BASES);
+    size_t count = python_read_mro(memory, type, bases, MAX_BASES);
 
     for (size_t i = 0; i < count; i++) {
         uint64_t found =

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "python/frameworks/table.h"
 #include "python/object/dict.h"
 #include "python/snapshot/stack_labels.h"
 
@@ -89,7 +90,7 @@ uint64_t asyncio_running_loop(struct python_reader *reader, uint64_t state, pid_
         layout->thread_public_bytes
             ? python_word(memory, state + layout->thread_public_bytes, layout->thread_loop)
             : python_dict_get(memory, python_word(memory, state, layout->thread_dict),
-                              "__asyncio_running_event_loop__");
+                              RUNNING_LOOP_KEY);
 
     /* Before 3.12 a forked child inherits the loop, and tells so by the PID that follows it. */
     if (!layout->thread_public_bytes && python_is_exactly(memory, loop, "_RunningLoopHolder"))

@@ -3,16 +3,10 @@
 
 #include <string.h>
 
+#include "python/object/deque.h"
+
 #define MAX_BASES 32
 #define KIND_BITS 8
-
-/* The fields of a deque. No header declares them. A block starts with a link. */
-enum {
-    DEQUE_SIZE = 0,
-    DEQUE_LEFT_BLOCK = 1,
-    DEQUE_LEFT_INDEX = 3,
-    DEQUE_BLOCK_ITEMS = 64,
-};
 
 /* A class written in Python has no dot in its name, so only it can pose as a built-in type. */
 static const struct {
@@ -81,8 +75,7 @@ static bool refines(enum object_kind own, enum object_kind base)
 static uint64_t judge(struct python_memory *memory, uint64_t type)
 {
     uint64_t bases[MAX_BASES], bytes = 0;
-    size_t count = python_read_tuple(memory, python_word(memory, type, memory->objects->type_mro),
-                                     bases, ARRAY_SIZE(bases));
+    size_t count = python_read_mro(memory, type, bases, MAX_BASES);
     enum object_kind kind = KIND_OTHER;
 
     /* Before 3.10 some built-in types are never made ready, and so have no list of bases. */
@@ -167,11 +160,11 @@ bool set_scan_was_whole(struct set_scan *scan)
 
 uint64_t python_deque_first(struct python_reader *reader, uint64_t deque)
 {
-    uint64_t index = python_field(reader, deque, DEQUE_LEFT_INDEX);
+    uint64_t index = python_field(reader, deque, DEQUE_FIRST_INDEX);
 
-    if (python_kind_of(reader, deque) != KIND_DEQUE || !python_field(reader, deque, DEQUE_SIZE) ||
+    if (python_kind_of(reader, deque) != KIND_DEQUE || !python_field(reader, deque, DEQUE_LENGTH) ||
         index >= DEQUE_BLOCK_ITEMS)
         return 0;
-    return python_word(&reader->memory, python_field(reader, deque, DEQUE_LEFT_BLOCK),
+    return python_word(&reader->memory, python_field(reader, deque, DEQUE_FIRST_BLOCK),
                        8 * (1 + index));
 }
