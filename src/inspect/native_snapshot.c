@@ -160,6 +160,7 @@ static int add_to_thread(struct merge *merge, struct python_thread *thread)
     old = *python;
     *python = merge->next;
     python->truncated = old.truncated;
+    python->labels = take_ptr(old.labels);
     merge->next = (struct python_stack){0};
     python_stack_release(&old);
     return 0;
