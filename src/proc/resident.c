@@ -41,7 +41,7 @@ int resident_sizes_read(pid_t pid, struct resident_sizes *out)
     auto_buffer struct buffer status = {0};
     pid_t thread = process_live_thread(pid);
     int result =
-        thread < 0 ? -ESRCH : process_read_file(thread, "status", MAX_STATUS_BYTES, &status);
+        thread < 0 ? thread : process_read_file(thread, "status", MAX_STATUS_BYTES, &status);
 
     if (result < 0)
         return result;

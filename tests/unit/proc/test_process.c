@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -11,6 +12,7 @@
 #include "proc/maps.h"
 #include "proc/process.h"
 #include "proc/remote.h"
+#include "proc/resident.h"
 #include "proc/unit.h"
 
 static const uint64_t known_word = 0x1122334455667788;
@@ -68,6 +70,19 @@ TEST(a_process_outlives_its_main_thread_but_not_its_last)
     waitpid(pid, NULL, 0);
 }
 
+TEST(a_lack_of_descriptors_is_not_the_end_of_a_process)
+{
+    struct resident_sizes sizes;
+    struct rlimit limit;
+    int result;
+
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}), 0);
+    result = resident_sizes_read(getpid(), &sizes);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(result, -EMFILE);
+}
+
 TEST(reads_end_with_their_allowance)
 {
     struct remote remote = remote_of(getpid(), REMOTE_READ_COST_BYTES + 8);
@@ -115,6 +130,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_process_outlives_its_main_thread_but_not_its_last),
+        cmocka_unit_test(a_lack_of_descriptors_is_not_the_end_of_a_process),
         cmocka_unit_test(reads_end_with_their_allowance),
         cmocka_unit_test(a_string_may_end_where_memory_does),
         cmocka_unit_test(only_files_are_listed_as_mappings),
