@@ -201,8 +201,7 @@ static void add_to_holder(struct holder *holder, const int64_t *bytes, size_t co
     holder->lasting_bytes += lasts ? change : 0;
 }
 
-/* Among the many paths of a holder that churns, some rise by chance. So their sum must change too.
- */
+/* Among the many paths of a holder that churns, some rise by chance. So their sum must agree. */
 static bool holder_agrees(const struct heap_series *series, const struct holder *holder)
 {
     int64_t lasting = holder->lasting_bytes;

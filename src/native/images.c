@@ -189,9 +189,13 @@ static int find(struct images *images, uint64_t id, uint64_t address, struct fou
     uint64_t rule_end = cfi_find_rule(&image->cfi, address, &out->rule);
 
     out->end = !rule_end ? address + 1 : rule_end < symbol.end ? rule_end : symbol.end;
-    out->function = symbol.name ? symbol.start : (rule_end ? cfi_function_start(&image->cfi, address) : 0) ?: address;
-    if (!symbol.name) /* a function in assembly may have no size */
+    if (symbol.name) {
+        out->function = symbol.start;
+    } else {
+        out->function = (rule_end ? cfi_function_start(&image->cfi, address) : 0) ?: address;
+        /* A function in assembly may have a symbol without a size. */
         symbol = symbols_find(&image->symbols, out->function);
+    }
     if (symbol.name && symbol.start == out->function)
         native_demangle(symbol.name, &image->symbols, out);
     return 0;

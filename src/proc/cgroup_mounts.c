@@ -53,7 +53,7 @@ const char *cgroup_path_of(char *text, const char *controller, bool *is_v1)
     return unified;
 }
 
-/* mountinfo has a space, for one, as \040. */
+/* mountinfo writes special characters in octal: a space is \040. */
 static char *unescape(char *text)
 {
     char *out = text;

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* More than a container, its pod, and two slices above them are not looked at. */
+/* Enough for a container, its pod, and two slices above them. */
 #define MAX_CPU_LIMITS 4
 
 struct cpu_limit {
@@ -15,7 +15,7 @@ struct cpu_limit {
 };
 
 /*
- * Reads those of the process's cgroup and of its ancestors, and returns how many there are. An
+ * Reads the limits of the process's cgroup and of its ancestors, and returns how many there are. An
  * error means that we cannot tell. `mountinfo` is from cgroup_read_mounts().
  */
 int cpu_limits_read(const char *mountinfo, pid_t pid, struct cpu_limit out[MAX_CPU_LIMITS]);

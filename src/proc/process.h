@@ -1,4 +1,4 @@
-/* Processes as our own PID namespace shows them. Nothing here waits for a target's locks. */
+/* Processes as our PID namespace shows them. Only the last three functions can block on one. */
 #pragma once
 
 #include <stdbool.h>
@@ -52,5 +52,5 @@ int process_error(int error_number);
 int process_open(pid_t pid, const char *name, int flags);
 int process_read_file(pid_t pid, const char *name, size_t max_bytes, struct buffer *out);
 
-/* Reads the start of the command line, which waits too. Returns the live thread that it used. */
+/* Reads the start of the command line, and returns the live thread that it used. May block. */
 pid_t process_read_command(pid_t pid, struct buffer *out);

@@ -53,8 +53,7 @@ int resident_sizes_read(pid_t pid, struct resident_sizes *out)
     return 0;
 }
 
-/* The list of mappings leaves out anonymous ones, but its text has all lines, each ending in NUL.
- */
+/* struct maps lists no anonymous mappings, but its text has every line, each ending in a NUL. */
 static int list_regions(struct resident *reader)
 {
     const struct buffer *text = &reader->maps.text;

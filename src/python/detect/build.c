@@ -47,7 +47,7 @@ static const struct {
                              "Use an unmodified build, or look for a newer pyspybpf."},
 };
 _Static_assert(ARRAY_SIZE(obstacles) == OBSTACLE_TOO_MANY_BUILDS,
-               "only the last has its text elsewhere");
+               "each obstacle needs a text, except OBSTACLE_TOO_MANY_BUILDS");
 
 const struct layout *python_build_layout(const struct python_build *build)
 {

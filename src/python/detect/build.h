@@ -10,7 +10,7 @@
 #include "python/detect/runtime.h"
 #include "raises.h"
 
-/* The GIL, the collector and the count of code. Older versions have some as enum python_static. */
+/* The GIL, the collector and the count of code. Before 3.7, see enum python_static. */
 struct activity_layout {
     uint16_t runtime_gil;     /* to 3.11: the one GIL lies in _PyRuntime */
     uint16_t interpreter_gil; /* 3.12+: a pointer to the interpreter's own GIL or the shared one */

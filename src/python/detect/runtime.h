@@ -26,14 +26,16 @@ enum python_verdict {
     PYTHON_FOUND,
 };
 
-/* Variables and functions, the first five from before 3.7. Stripping hides the second to sixth. */
+/* The interpreter's variables and functions that are found by their symbols. */
 enum python_static {
+    /* Before 3.7. A stripped build has only the first of these. */
     STATIC_CURRENT_THREAD, /* the thread state that holds the GIL, or NULL */
     STATIC_GIL_SEMAPHORE,  /* 2.7: a pointer to the GIL */
     STATIC_GIL_CONDITION,  /* 3.6, as is the next */
     STATIC_GIL_MUTEX,
     STATIC_GC_COLLECTING,
-    STATIC_CODE_COUNTER, /* 3.12: the next code object's version */
+
+    STATIC_CODE_COUNTER, /* 3.12, unless stripped: the next code object's version */
     STATIC_FLOAT_TYPE,
     STATIC_TRACEBACK_TYPE,
     STATIC_TRACEBACK_HERE,

@@ -5,10 +5,9 @@
 #include <sys/types.h>
 
 struct asyncio_offsets {
-    uint64_t task_node;    /* a task's link in a circular list */
-    uint64_t thread_tasks; /* the head of that list in a thread state */
-    uint64_t
-        interpreter_tasks; /* and in the interpreter, which takes over those of ended threads */
+    uint64_t task_node;         /* a task's link in a circular list */
+    uint64_t thread_tasks;      /* the head of that list in a thread state */
+    uint64_t interpreter_tasks; /* the head of the list of ended threads' tasks */
 };
 
 /*

@@ -9,7 +9,7 @@
 
 struct compiler {
     struct label_rules *out;
-    uint64_t secret; /* the hash of that of traced requests, or 0 */
+    uint64_t secret; /* the hash of the secret that marks traced requests, or 0 */
     uint8_t used;    /* steps */
 };
 

@@ -14,7 +14,7 @@ struct written_step {
 struct framework_site {
     const char *framework; /* on the one site that `ps` looks for; else NULL */
     const char *module;
-    const char *function; /* the rules run on all of the module's functions with its last part */
+    const char *function; /* qualified, though frames are matched by its bare name only */
     const struct written_step *rules;
     enum site_kind kind;
 };

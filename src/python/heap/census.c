@@ -91,8 +91,10 @@ static void add_modules(struct walk *walk, uint64_t interpreter)
     struct dict_scan scan;
 
     for (dict_scan_start(&scan, memory, modules); root && dict_scan_next(&scan);) {
-        if (!address_set_has(&walk->visited, scan.value) &&
-            walk_load(walk, scan.value, &module) == 0 && module.type->kind == KIND_MODULE) {
+        uint64_t address = dict_scan_value(&scan);
+
+        if (!address_set_has(&walk->visited, address) && walk_load(walk, address, &module) == 0 &&
+            module.type->kind == KIND_MODULE) {
             module.path = root;
             walk_visit(walk, &module);
         }
@@ -163,7 +165,7 @@ static int run_stages(struct walk *walk, const struct resident_sizes *sizes)
     heap_find_tracked(walk, &unreached);
     heap_scan_pools(walk, &unreached.untracked, &used_bytes, &free_bytes);
 
-    /* Nor must what was made meanwhile pass for held from C, so look where new objects gather. */
+    /* New objects must not pass for held from C, so revisit large containers and threads. */
     resident_forget_all(&walk->pages);
     heap_revisit_containers(walk);
     for (size_t i = count; i > 0; i--)
@@ -173,7 +175,7 @@ static int run_stages(struct walk *walk, const struct resident_sizes *sizes)
     account(walk, sizes, used_bytes, free_bytes);
     walk->census->is_cut |= walk->work_left <= 0 || walk->memory.remote.allowance_bytes < 4096;
 
-    /* A process that has ended, or has run another program, no longer has this word. */
+    /* A process that has ended, or has run another program, shows no interpreter any more. */
     resident_forget_all(&walk->pages);
     if (!python_word(&walk->memory, walk->runtime->interpreters, 0) && !walk->census->is_cut)
         return -ESRCH;

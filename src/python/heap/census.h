@@ -1,5 +1,4 @@
-/* A census: the live objects of a running process, counted by type and by the path that holds them.
- */
+/* A census: a running process's live objects, counted by type and by the path that holds them. */
 #pragma once
 
 #include <stdatomic.h>

@@ -121,7 +121,7 @@ void heap_visit_dict(struct walk *walk, struct heap_object *dict)
     }
 }
 
-/* Beside the dict it has a node for each key, and a pointer to a node for each slot. */
+/* An OrderedDict is a dict, with a node for each key and a pointer to a node for each slot. */
 void heap_visit_ordered_dict(struct walk *walk, struct heap_object *dict)
 {
     uint64_t count = walk_field(walk, dict, walk->layout->dict_used), before = dict->size.bytes;

@@ -1,5 +1,4 @@
-/* The variables of functions: in closures, in generators and frame objects, and on threads' stacks.
- */
+/* The variables of functions: in closures, generators and frame objects, and on threads' stacks. */
 #include <errno.h>
 
 #include "python/heap/walk.h"
@@ -81,7 +80,7 @@ static const struct code_steps *steps_of(struct walk *walk, uint64_t code)
     return describe_code(walk, code);
 }
 
-/* The cells are those of the code's last slots. */
+/* The cells of a function's closure are named after the last slots of its code. */
 void heap_visit_function(struct walk *walk, struct heap_object *function)
 {
     const struct object_layout *objects = walk->memory.objects;
@@ -163,7 +162,7 @@ void heap_visit_generator(struct walk *walk, struct heap_object *generator)
     struct frame frame;
     bool has_frame;
 
-    /* Its code, names and exception. An embedded frame comes last. */
+    /* The generator's code, names and exception. From 3.11 its frame lies after those. */
     for (uint64_t offset = walk->memory.objects->object_bytes;
          offset <
          (layout->generator_state ? layout->generator_state & ~7U : generator->type->basic_bytes);

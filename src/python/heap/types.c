@@ -133,7 +133,7 @@ static void name_type(struct walk *walk, uint64_t address, struct heap_type *typ
         type->key_step = heap_name(walk->paths, "%s.keys()", bare) | STEP_INTO_CONTAINER;
 }
 
-/* A class that Python code names "list" is none: its tp_name has no dot, but it is a heap type. */
+/* A Python class, even one named "list", is a heap type with no dot in tp_name. */
 static const struct known_type *recognise(struct walk *walk, uint64_t address)
 {
     char name[PYTHON_TYPE_NAME_BYTES];
@@ -248,7 +248,7 @@ static void describe(struct walk *walk, uint64_t address, struct heap_type *type
     type->is_loop = type->flags & TYPE_ON_HEAP && is_event_loop(walk, address);
     name_type(walk, address, type);
 
-    /* Both start with a link of the cache's list, whose two pointers own nothing. */
+    /* lru_cache's wrapper and its links start with two pointers of a list, which own nothing. */
     if (type->kind == KIND_LRU)
         start += 16;
     /* In a subclass of a built-in with items, those lie where the further fields would. */

@@ -103,7 +103,7 @@ static void visit_weak(struct walk *walk, struct heap_object *weak)
 
 static const struct visitor {
     void (*visit)(struct walk *walk, struct heap_object *object); /* or NULL */
-    bool adds_self; /* else the object's own block has no items */
+    bool adds_self; /* `visit` sizes the object's own block, which may have items */
 } visitors[] = {
     [KIND_PLAIN] = {visit_plain, true},
     [KIND_ATOM] = {visit_plain, true},

@@ -127,8 +127,7 @@ bool walk_read(struct walk *walk, uint64_t address, void *out, size_t size);
 /* Follows a reference, which may be 0, that lies one step from the path `from`. */
 void walk_follow(struct walk *walk, uint32_t from, uint32_t step, uint64_t address,
                  enum reference trust);
-/* Follows `count` pointers, `stride` words apart. Returns false if they prove to be no such array.
- */
+/* Follows `count` pointers, `stride` words apart. Returns false if they are no such array. */
 bool walk_follow_array(struct walk *walk, uint32_t from, uint32_t step, uint64_t array,
                        uint64_t count, unsigned stride, enum reference trust);
 /* Charges a loaded, unvisited object to its path now, and follows its references. */

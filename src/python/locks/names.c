@@ -132,7 +132,7 @@ char *python_lock_name(struct python_reader *reader, const struct python_thread 
         return NULL;
     if (waiter->lock.kind == PYTHON_LOCK_MODULE)
         return python_copy_text(memory, python_attribute(memory, search.target, "name"));
-    /* The program knows the lock of a Condition by the name of that. */
+    /* The program knows the lock of a Condition by the Condition's name. */
     if (python_frame_condition_lock(memory, leaf) == search.target)
         search.target = python_frame_self(memory, leaf);
     for (size_t i = 0; !found && i < ARRAY_SIZE(kinds); i++)

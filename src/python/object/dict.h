@@ -5,7 +5,7 @@
 
 #define DICT_BATCH_ENTRIES 128
 
-/* Goes through a dict's entries. Its members are private but for `key`. */
+/* Goes through a dict's entries, each with its `key`. If it is cut short, `next` < `count`. */
 struct dict_scan {
     struct python_memory *memory;
     uint64_t entries;

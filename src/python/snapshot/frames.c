@@ -151,8 +151,7 @@ static uint64_t hash_code(const struct python_code *code)
     return hash;
 }
 
-/* Decodes a record like the BPF program's, whose texts are all left for python_code_read() to
- * fetch. */
+/* Makes a record like the BPF program's but without texts, which python_code_read() fetches. */
 static struct python_function *read_function(struct python_reader *reader, const struct step *step)
 {
     struct python_memory *memory = &reader->memory;
@@ -281,8 +280,7 @@ static int add_frames(struct python_reader *reader, const struct steps *steps, s
 
         /* Python hides a frame that is being set up, but not a coroutine that has yet to start. */
         if (function && step->offset < function->code.first_offset && step->is_on_data_stack) {
-            /* Such a frame has no callees, unless it is the trampoline under an __init__ (3.13+).
-             */
+            /* Such a frame has no callees, except the trampoline under an __init__ (3.13+). */
             if (strcmp(function->bare_name, "__init__") != 0)
                 drop_frames(out, start);
             if (out->count > start && step->anchor)

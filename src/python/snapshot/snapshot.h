@@ -119,7 +119,7 @@ struct python_snapshot_request {
     uint64_t deadline_ns; /* what has not been read by then is a gap */
 };
 
-/* Fills an empty snapshot. These three may block on the target, and give -ESRCH if it has ended. */
+/* Fills an empty snapshot. These four may block on the target, and give -ESRCH if it has ended. */
 int python_snapshot_take(const struct python_snapshot_request *request,
                          struct python_snapshot *snapshot);
 
@@ -152,7 +152,7 @@ pid_t python_snapshot_own_pid(const struct python_snapshot *snapshot, pid_t pid)
 /* The first two steps of python_snapshot_take(): the threads with their states, and their `os`. */
 int python_threads_list(struct python_reader *reader, struct python_snapshot *snapshot);
 int python_threads_identify(struct python_reader *reader, struct python_snapshot *snapshot);
-/* Is equal for two listings of the same threads, so that the second needs no identifying. */
+/* A hash that is equal for two listings of the same threads, to spare identifying them again. */
 uint64_t python_threads_stamp(struct python_memory *memory, const struct python_snapshot *snapshot);
 
 /* The work of python_snapshot_add_running_tasks(). */

@@ -1,4 +1,4 @@
-/* The reader's seam on the host, where its handle is the address of a labeller. */
+/* Runs the reader of include/labels/ in user space, with a labeller's address as its handle. */
 #include "python/snapshot/stack_labels.h"
 
 #include "labels/endpoint.h"

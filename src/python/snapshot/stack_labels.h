@@ -17,9 +17,12 @@ struct stack_labeller *stack_labeller_new(struct python_reader *reader,
 void stack_labeller_apply(struct stack_labeller *labeller, uint64_t context,
                           struct python_stack *stack);
 
-/* These three use the reader's labeller, and return 0 if there is no value. `frame` may be NULL. */
+/* These three use the reader's labeller, and return 0 if there is no value. */
+
+/* `frame` may be NULL. */
 uint64_t python_variable(struct python_reader *reader, const struct python_frame *frame,
                          const char *name);
+/* `index` counts from 0, and must be below the code's count of arguments. */
 uint64_t python_argument(struct python_reader *reader, const struct python_frame *frame,
                          size_t index);
 /* An attribute of the instance itself, or one of its slots. */

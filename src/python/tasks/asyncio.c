@@ -134,8 +134,7 @@ int asyncio_registry_find(struct python_reader *reader, uint64_t interpreter,
     if (!out->weak_set)
         return -ENOENT;
 
-    /* From 3.14 _asyncio links its tasks in lists. Any of its functions leads to the file to ask.
-     */
+    /* From 3.14 _asyncio keeps lists. Any of its functions leads to the file with their offsets. */
     uint16_t deallocate = memory->objects->type_deallocate;
     uint64_t task_type = deallocate ? python_attribute(memory, module, "_CTask") : 0;
 

@@ -1,6 +1,6 @@
 /*
  * Only from 3.14 does asyncio record who awaits a task. But on every version its helpers keep that
- * in their callbacks and frames, under the names in the two tables here.
+ * in their callbacks and frames, under the names in the tables here.
  */
 #include "python/tasks/awaiters.h"
 

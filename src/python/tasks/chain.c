@@ -27,7 +27,7 @@ static bool read_float(struct python_reader *reader, uint64_t object, double *ou
                        sizeof(*out)) == 0;
 }
 
-/* A loop that is busy completes a sleep late. Both kinds of timer end with the time that is due. */
+/* A busy loop completes a sleep late. asyncio's and uvloop's timers both end with the due time. */
 static bool has_overslept(struct python_reader *reader, const struct python_stack *stack,
                           uint64_t now_ns)
 {
