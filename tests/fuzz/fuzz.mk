@@ -26,6 +26,9 @@ test-corpus: $(FUZZ_PROGRAMS)
 	$(Q)$(foreach name,$(FUZZERS),$(BUILD)/tests/fuzz/$(name) tests/fuzz/corpus/$(name)/* &&) :
 
 $(BUILD)/obj/tests/fuzz/%.o: ALL_CPPFLAGS += $(UNIT_INCLUDES)
+# What these compare is addresses, which no input holds. Tracing it took a third of a census's time.
+$(addprefix $(BUILD)/obj/,src/python/heap/%.o src/proc/resident.o src/base/idmap.o tests/fuzz/image.o): \
+	private ALL_CFLAGS += $(if $(LIBFUZZER),-fno-sanitize-coverage=trace-cmp)
 $(IMAGE_FUZZERS): $(BUILD)/obj/tests/fuzz/image.o
 $(IMAGE_FUZZERS): FUZZ_LIBRARIES = $(IMAGE_WRAPS) $(ARCHIVE)
 

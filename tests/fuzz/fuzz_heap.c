@@ -6,7 +6,7 @@
 #include "image.h"
 #include "python/heap/census.h"
 
-#define SPECIMEN_LINES 300
+#define SPECIMEN_LINES 20
 
 static void run(const struct image *image, bool whole)
 {
@@ -36,6 +36,6 @@ static void run(const struct image *image, bool whole)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    image_fuzz(data, size, run);
+    image_fuzz_script("tests/fuzz/heap_specimen.py", data, size, run);
     return 0;
 }

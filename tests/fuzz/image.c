@@ -15,7 +15,7 @@
 
 #define PAGE 4096
 #define MAX_CHANGES 32
-#define MAX_WIDE_CHANGES 4096 /* after image_note_all(): such runs are slow, so each tries more */
+#define MAX_WIDE_CHANGES 4096 /* after image_note_all(), which gives far more words to damage */
 #define NOTED_WORDS 16        /* of one read */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
@@ -126,7 +126,7 @@ void image_note_all(void)
 }
 
 /* One that is not installed gives way to the system's. */
-static void start_interpreter(const char *version, struct image *out)
+static void start_interpreter(const char *version, const char *script, struct image *out)
 {
     static struct python_binaries *binaries;
     char path[4096], line[32] = "";
@@ -137,8 +137,8 @@ static void start_interpreter(const char *version, struct image *out)
     if (out->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(ends[1], STDOUT_FILENO);
-        execl(path, path, "-B", "tests/fuzz/specimen.py", NULL);
-        execl("/usr/bin/python3", "/usr/bin/python3", "-B", "tests/fuzz/specimen.py", NULL);
+        execl(path, path, "-BIS", script, NULL);
+        execl("/usr/bin/python3", "/usr/bin/python3", "-BIS", script, NULL);
         _exit(EXIT_FAILURE);
     }
     close(ends[1]);
@@ -180,8 +180,8 @@ static uint64_t next_value(struct cursor *input, uint64_t old)
     }
 }
 
-void image_fuzz(const uint8_t *data, size_t size,
-                void (*run)(const struct image *image, bool whole))
+void image_fuzz_script(const char *script, const uint8_t *data, size_t size,
+                       void (*run)(const struct image *image, bool whole))
 {
     struct cursor input = cursor_over(data, size);
     size_t choice = cursor_u8(&input) % ARRAY_SIZE(versions), count = 0;
@@ -189,11 +189,14 @@ void image_fuzz(const uint8_t *data, size_t size,
 
     current = &copies[choice];
     if (!current->image.pid) {
-        start_interpreter(versions[choice], &current->image);
+        start_interpreter(versions[choice], script, &current->image);
         current->noting = true;
         run(&current->image, true);
         current->noting = false;
     }
+    /* The reader under test does not support this interpreter. */
+    if (current->word_count == 0)
+        return;
     for (; input.left > 0 && count < (current->is_wide ? MAX_WIDE_CHANGES : MAX_CHANGES); count++) {
         changed[count] = word_at(&input);
         before[count] = *changed[count];

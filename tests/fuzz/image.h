@@ -13,8 +13,14 @@ struct image {
 };
 
 /* Calls `run` on the damaged image; and before, once for each interpreter, on the whole one. */
-void image_fuzz(const uint8_t *data, size_t size,
-                void (*run)(const struct image *image, bool whole));
+void image_fuzz_script(const char *script, const uint8_t *data, size_t size,
+                       void (*run)(const struct image *image, bool whole));
+
+static inline void image_fuzz(const uint8_t *data, size_t size,
+                              void (*run)(const struct image *image, bool whole))
+{
+    image_fuzz_script("tests/fuzz/specimen.py", data, size, run);
+}
 
 bool image_read(void *out, size_t bytes, uint64_t address);
 

@@ -1,23 +1,11 @@
 """A process with a little of everything that is read, asleep for good."""
 
 import asyncio
-import collections
 import functools
 import os
 import sys
 import threading
 import time
-
-
-class Line:
-    __slots__ = ("parts", "__dict__")
-
-    def __init__(self, number):
-        self.parts = collections.deque([{number, "x" * number}, bytearray(number)])
-        self.by_name = collections.OrderedDict(first=(number, [number / 2] * number))
-
-
-LINES = [Line(number) for number in range(300)]
 
 
 def rest():
