@@ -65,6 +65,12 @@ def test_a_name_that_fits_none_or_several_is_refused(lab, python):
         assert f"has a Python function '{name}'" in result.stderr
 
 
+@pytest.mark.slow
+def test_a_search_that_does_not_finish_denies_nothing(lab, python):
+    result = lab.run("trace", "-p", lab.start(python, "calls.py", "endless").pid, "--call", "other")
+    assert result.returncode == 1 and "did not finish" in result.stderr, result.stderr
+
+
 @pytest.mark.pythons("3.8", "debian", "3.14t", rest="slow")
 def test_arguments_are_those_at_the_call(lab, python):
     if python.version < (3,):

@@ -236,4 +236,12 @@ def traced():
     pause()
 
 
+def endless():
+    """A search that reads every module reads ten billion variables."""
+    module = type(sys)("large")
+    vars(module).update(("name%d" % number, number) for number in range(100000))
+    sys.modules.update(("alias%d" % number, module) for number in range(100000))
+    pause()
+
+
 globals()[sys.argv[1]]()

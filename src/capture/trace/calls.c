@@ -37,12 +37,13 @@ struct watched {
     uint64_t id;
     enum stage stage;
     uint64_t due_ns, armed_ns;
-    bool busy, searched, has_forked;
+    bool busy, searched, has_forked, said_unfinished;
 
     /* While a job runs, only the job may touch these. Only a search changes `watch.finds`. */
     struct watch watch;
     int result;
-    bool holds; /* the code that was found is still there */
+    bool is_unfinished; /* the search did not reach every module */
+    bool holds;         /* the code that was found is still there */
     const char *obstacle;
     uint64_t cost_ns;
 };
@@ -60,6 +61,7 @@ struct calls {
     enum calls_state state;
     struct error failure;
     char *function;
+    bool has_unfinished_search;
     bool opened, said_late, stopped;
 
     uint64_t trap_ns;
@@ -98,8 +100,9 @@ static void run_stage(struct pool_job *job)
 
     process->result = 0;
     if (process->stage == STAGE_SEARCH)
-        python_find_function(&watch->runtime, watch->pid, process->calls->config.name,
-                             &watch->finds);
+        process->is_unfinished =
+            python_find_function(&watch->runtime, watch->pid, process->calls->config.name,
+                                 &watch->finds) == -E2BIG;
     process->holds = watch_check(watch, &process->obstacle);
     if (process->stage == STAGE_ARM || process->stage == STAGE_ARM_AGAIN)
         process->result = watch_arm(watch, process->calls->program_fd);
@@ -155,6 +158,11 @@ static void advance(struct calls *calls, struct watched *process, uint64_t now_n
     uint64_t rest_ns = SEARCH_REST_FACTOR * process->cost_ns;
 
     process->searched = true;
+    if (process->is_unfinished && !process->said_unfinished) {
+        process->said_unfinished = calls->has_unfinished_search = true;
+        log_warning("process %d has too much loaded to search all of it, so calls may be missed.",
+                    process->watch.pid);
+    }
     if (!process->holds || process->watch.finds.count == 0) {
         if (process->armed_ns && !process->has_forked)
             calls->closed_hits += watch_close(&process->watch);
@@ -353,13 +361,17 @@ static int watch_running(struct calls *calls, struct error *error)
     calls->opened = true;
     if (calls->state != CALLS_COUNTING)
         return error_set(error, -EINVAL, "%s", calls->failure.text);
-    if (!calls->function && !calls->config.may_wait && calls->processes.count > 0)
-        return error_set(
-            error, -ENOENT,
-            "no loaded module or class has a Python function '%.200s'. Check the name; "
-            "a nested one reads outer.<locals>.inner, and one in C cannot be counted.",
-            calls->config.name);
-    return 0;
+    if (calls->function || calls->config.may_wait || calls->processes.count == 0)
+        return 0;
+    if (calls->has_unfinished_search || is_opening(calls))
+        return error_set(error, -ETIMEDOUT,
+                         "the search for '%.200s' did not finish, so it may exist. Choose fewer "
+                         "processes, or sample with `pyspybpf record`.",
+                         calls->config.name);
+    return error_set(error, -ENOENT,
+                     "no loaded module or class has a Python function '%.200s'. Check the name; "
+                     "a nested one reads outer.<locals>.inner, and one in C cannot be counted.",
+                     calls->config.name);
 }
 
 int calls_open(const struct calls_config *config, struct capture *capture, struct loop *loop,

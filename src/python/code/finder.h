@@ -21,7 +21,8 @@ void python_finds_release(struct python_finds *finds);
 
 /*
  * `wanted` is MODULE:QUALIFIED.NAME, or the last parts of a name with or without its module. The
- * functions below may block on the target.
+ * functions below may block on the target. A search that runs out of time or of bytes to read keeps
+ * what it has found, and returns -E2BIG.
  */
 int python_find_function(const struct python_runtime *runtime, pid_t pid, const char *wanted,
                          struct python_finds *out);
