@@ -27,11 +27,11 @@ void doubt_allow_for(struct doubt *doubt, size_t row_count)
 }
 
 /* The least that the true ratio of new to old samples may be. */
-static double least_odds(double old, double new, double z)
+static double least_odds(double before, double after, double z)
 {
-    double sum = old + new, spread = z *sqrt(old * new / sum + z *z / 4);
+    double sum = before + after, spread = z * sqrt(before * after / sum + z * z / 4);
 
-    return (new + z *z / 2 - spread) / (old + z * z / 2 + spread);
+    return (after + z * z / 2 - spread) / (before + z * z / 2 + spread);
 }
 
 static double worth(const struct doubt *doubt, const struct measured *row, size_t side)
