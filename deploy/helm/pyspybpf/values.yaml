@@ -23,7 +23,7 @@ history:
   enabled: true
   hostPath: /var/lib/pyspybpf
   retain: 24h
-  # A day takes about 20 MiB for each busy core, or 110 MiB with the modes cpu,wall.
+  # A day takes 20 to 45 MiB for each busy core, or 110 MiB with the modes cpu,wall.
   retainSize: 512MiB
 
 listen:

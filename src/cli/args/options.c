@@ -223,7 +223,8 @@ static const struct option_row agent_rows[] = {
     {"label", 0, "KEY=VALUE", COMMAND_AGENT, agent_store_label, AT(agent.labels),
      "put this label on every sample; repeatable"},
     {"events", 0, "KIND,...", COMMAND_AGENT, store_kinds_or_none, AT(capture.events),
-     "record these kinds of event, or none (default: death, and stall with --mode wall)"},
+     "record these kinds of event, or none (default: death, and stall with --mode wall or "
+     "--stall-over)"},
     {"data-dir", 0, "DIR", COMMAND_AGENT, store_text, AT(agent.data_dir),
      "keep a history of windows here"},
     {"retain", 0, "T", COMMAND_AGENT, agent_store_retain, AT(agent.retain_ns),
