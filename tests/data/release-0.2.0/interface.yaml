@@ -67,13 +67,17 @@ scripts:
   no agent answers: {run: "pyspybpf report http://127.0.0.1:1", status: 1}
   py-spy's command lines:
     run: pyspybpf rec -o out.svg true; test -s out.svg; pyspybpf du -ll -p $(printf 0x%x $PID)
-  PYSPYBPF_SPANS, _CONTEXT_VAR, _SERVICE_ENV, _EVENTS and _STALL_OVER:
+  PYSPYBPF_SPANS, _CONTEXT_VAR, _SERVICE_ENV and _EVENTS:
     run: |
       PYSPYBPF_SPANS=1 PYSPYBPF_CONTEXT_VAR=tenant PYSPYBPF_SERVICE_ENV=OTEL_SERVICE_NAME \
-          PYSPYBPF_EVENTS=stall PYSPYBPF_STALL_OVER=50ms \
-          pyspybpf agent -p $AILING -d 1.5 --data-dir history
+          PYSPYBPF_EVENTS=stall pyspybpf agent -p $AILING -d 1.5 --data-dir history
       pyspybpf events history --json
     prints: ['"trace_id": ?"[0-9a-f]{32}"', '"tenant": ?"acme"', '"service": ?"orders"']
+  PYSPYBPF_STALL_OVER, _PID, _DURATION and _STATS:
+    run: |
+      PYSPYBPF_STALL_OVER=50ms PYSPYBPF_PID=$AILING PYSPYBPF_DURATION=1.5 PYSPYBPF_STATS=- \
+          pyspybpf agent --data-dir history
+    prints: [its event loop, '"processes": 1,']
   PYSPYBPF_NO_ENDPOINTS:
     run: |
       PYSPYBPF_NO_ENDPOINTS=1 pyspybpf agent -p $AILING -i -d 1 --data-dir history
