@@ -4,10 +4,9 @@
 
 #include "maps.h"
 
-/* How much of a table, or the ring native frames and spilled counts may fill; then one process's
- * amounts. */
-#define NATIVE_EIGHTHS 6
-#define PROCESS_EIGHTHS 7
+/* How full a table or the ring may be, and still take: */
+#define NATIVE_EIGHTHS 6  /* native frames, and late counts that spill */
+#define PROCESS_EIGHTHS 7 /* the stacks of a process whose amounts crowd others out */
 
 static __always_inline struct count_table *current_table(uint32_t walk_index)
 {
@@ -57,8 +56,7 @@ static __always_inline bool spill(const struct count *sample)
     return true;
 }
 
-/* Adds to the entry with the same key and thread if it `merges`, or else makes one below `limit`.
- */
+/* If it `merges`, adds to the entry of the same key and thread. Else makes one below `limit`. */
 static __always_inline bool add_entry(struct count_table *table, const struct count *sample,
                                       bool merges, bool is_time, uint64_t limit)
 {

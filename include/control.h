@@ -65,7 +65,7 @@ ASSERT_SIZE(struct program, 32);
 
 struct bpf_counters {
     uint64_t targets_dropped; /* these three found their map full */
-    uint64_t clocks_dropped;
+    uint64_t clocks_dropped;  /* step watches too */
     uint64_t requests_dropped;
     uint64_t notices_lost;    /* found their ring full */
     uint64_t switches_unseen; /* context switches that the kernel did not report */

@@ -34,8 +34,7 @@ struct signal_origin {
     uint32_t sender; /* 0 for the kernel, and for a process outside our PID namespace */
     uint8_t is_fault;
     uint8_t has_address;
-    uint8_t
-        is_echo; /* an orderly exit: the process handled this signal, and then raised it itself */
+    uint8_t is_echo; /* an orderly exit: the process handled the signal, then raised it itself */
     uint8_t padding;
     char sender_name[SENDER_NAME_BYTES];
 };

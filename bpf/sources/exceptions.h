@@ -157,8 +157,7 @@ static __always_inline bool has_traceback(const struct raise_layout *layout, uin
                                                     : state + layout->thread_traceback);
 }
 
-/* Tells most hits of an exception that is under way without a walk, from the thread's last state.
- */
+/* Whether the hit is of an exception already counted. The thread's last state spares a walk. */
 WALK_GLOBAL int is_passing_through(uint64_t process, uint32_t layout_index, uint64_t stack_pointer)
 {
     const struct build_layout *build = entry_of(&layouts, layout_index);

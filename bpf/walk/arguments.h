@@ -16,12 +16,12 @@
 #define OBJECT_BYTES 96
 
 /* The bits of tp_flags. */
-#define FLAG_LONG (1 << 24)
-#define FLAG_LIST (1 << 25)
-#define FLAG_TUPLE (1 << 26)
-#define FLAG_BYTES (1 << 27)
-#define FLAG_UNICODE (1 << 28)
-#define FLAG_DICT (1 << 29)
+#define FLAG_LONG (1 << FAMILY_LONG)
+#define FLAG_LIST (1 << FAMILY_LIST)
+#define FLAG_TUPLE (1 << FAMILY_TUPLE)
+#define FLAG_BYTES (1 << FAMILY_BYTES)
+#define FLAG_UNICODE (1 << FAMILY_UNICODE)
+#define FLAG_DICT (1 << FAMILY_DICT)
 
 struct arguments {
     struct call_layout calls; /* set by the caller */

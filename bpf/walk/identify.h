@@ -94,8 +94,7 @@ WALK_INLINE int identify_new_frames(uint32_t walk_index, struct walk *walk)
     walk->clock = (ticks + walk->time) | 1;
     walk->generation = counter && !walk->wary ? read_pointer(counter) : 0;
     if (walk->generation != 0 && is_counted(walk)) {
-        /* An interpreter that is restarted counts from the start again, so frames still have turns.
-         */
+        /* A restarted interpreter counts from the start again, so frames still have turns. */
         walk->turn = (ticks + TURNS) % COUNTED_ROTATION_TICKS;
         walk->suspect = false;
     } else {

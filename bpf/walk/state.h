@@ -107,7 +107,7 @@ struct walk {
     uint16_t layout_number; /* 1 more than the index that `layout` was copied from */
     bool watches_gil;
     bool notes_anchors;
-    uint16_t ticks_passed; /* since one was a sample */
+    uint16_t ticks_passed; /* modulo the ticks per sample */
 
     /* Results. */
     struct sample_key key;
@@ -164,9 +164,9 @@ struct walk {
     bool is_cached;        /* `known` is an answer for the current frame's place */
     struct known_code known;
 
-    uint32_t frames_left; /* in the search for an endpoint among them */
-    uint32_t roles;       /* a bit for each that a search has passed */
-    uint32_t last_step;   /* the first of the rules that found one last */
+    uint32_t frames_left; /* in a search for frames with roles */
+    uint32_t roles;       /* a bit for each role that the search has found */
+    uint32_t last_step;   /* the first step of the rule that gave the last endpoint */
 
     struct object_layout objects; /* these two are set by the caller, with `layout` */
     struct inspection_layout inspection;

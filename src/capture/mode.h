@@ -52,7 +52,7 @@ static inline bool mode_is_of_tasks(const struct mode *mode)
     return mode->sources & SOURCE_BIT(AWAITS);
 }
 
-/* Whether it also counts those that only wait for work. */
+/* Whether it also counts threads or tasks that only wait for work. */
 static inline bool mode_has_idle(const struct mode *mode)
 {
     return mode->weight == WEIGHT_WALL || mode_is_of_tasks(mode);

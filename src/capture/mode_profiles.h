@@ -42,6 +42,5 @@ void mode_profiles_release(struct mode_profiles *all);
 void mode_profiles_add(struct mode_profiles *all, size_t index, const struct mode_sample *sample,
                        struct mode_stats *stats);
 
-/* Moves the samples into new profiles, which hold only the symbols that they use. All or nothing.
- */
+/* Moves all samples, or on failure none, into new profiles with only the symbols they use. */
 int mode_profiles_take(struct mode_profiles *all, struct profile **out);

@@ -69,7 +69,7 @@ struct capture_stats {
 
 struct loss_info {
     const char *key;     /* in --stats: "ring_full" */
-    const char *meaning; /* in messages, after a number: "the ring buffer was full" */
+    const char *meaning; /* in messages, after a count: "deeper than the depth limit" */
     const char *remedy;  /* a sentence, or "" where there is none */
 };
 

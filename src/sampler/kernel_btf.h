@@ -3,6 +3,5 @@
 
 #include <stdbool.h>
 
-/* True only if BTF shows that spinlock_t sleeps, and that the ring buffer has a raw lock instead.
- */
+/* True only if BTF shows that spinlock_t sleeps, and that the ring buffer has a raw lock. */
 bool kernel_btf_shows_ring_lock_fix(void);

@@ -81,8 +81,7 @@ uint64_t watchpoint_stop(int fd)
     return watchpoint_hits(fd);
 }
 
-/* The kernel does not list a thread's watchpoints, but one takes its slot even while it is
- * disabled. */
+/* The kernel does not list a thread's watchpoints, but even a disabled one takes a slot. */
 static int count_free_slots(pid_t tid)
 {
     int fds[MAX_SLOTS], count = 0;

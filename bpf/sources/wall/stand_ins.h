@@ -11,7 +11,7 @@
 #define PERIODS_PER_ROUND 64
 #define THREAD_WALKS_PER_ROUND (2 * PERIODS_PER_ROUND)
 #define CPU_WALKS_PER_ROUND (32 * PERIODS_PER_ROUND)
-/* Well under the 50 ms that are promised, since a sleep's timer starts before the switch. */
+/* Waits of 50 ms must have their own stack, and a sleep's timer starts before the switch. */
 #define LONG_WAIT_NS 40000000
 #define LENGTH_CLASSES 8 /* the last is that of long waits */
 #define SHORTEST_CLASS_NS (LONG_WAIT_NS >> 2 * (LENGTH_CLASSES - 2))
@@ -70,8 +70,7 @@ static __always_inline uint64_t stand_in_find(const struct thread_clock *clock, 
     return found;
 }
 
-/* Offers the walked wait as a stand-in. A longer one is likelier to span an instant, and be kept.
- */
+/* Offers the walked wait as a stand-in. Its odds grow with its length, as a sample's do. */
 static __always_inline void stand_in_keep(struct thread_clock *clock, uint64_t length_ns)
 {
     uint64_t limit_ns;
@@ -100,7 +99,7 @@ static __always_inline void stand_in_take(struct thread_clock *clock, uint64_t l
     else
         clock->wait = (struct sample_key){LOSS_WAIT_NOT_WALKED, .activity = clock->wait_kind};
     clock->wait.flags |= SAMPLE_NOT_WALKED;
-    /* Like waits of other requests have like stacks and endpoints, but not the same span. */
+    /* The stand-in may be of another request, whose span and variables would be wrong here. */
     if (source_is_on(SOURCE_VARIABLES))
         clock->wait.context = 0;
 }

@@ -1,5 +1,4 @@
-/* Looks among the tasks of the small strata, where a request's are, and only once among the rest.
- */
+/* Searches the small strata, where a request's tasks are, and only once all the others. */
 #include "capture/await/followed.h"
 
 #include "python/snapshot/coroutines.h"

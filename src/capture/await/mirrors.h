@@ -52,7 +52,6 @@ struct list_mirror {
 /* Also removes all its nodes, if `changes` is not NULL. */
 void list_mirror_release(struct list_mirror *mirror, const struct mirror_changes *changes);
 
-/* Reads back from the tail. Returns -E2BIG if it ran out of steps, and -EAGAIN if it lost its way.
- */
+/* Reads from the tail. Returns -E2BIG beyond `max_steps`, and -EAGAIN if links keep changing. */
 int list_mirror_update(struct list_mirror *mirror, struct python_reader *reader,
                        const struct list_shape *shape, struct mirror_changes changes);

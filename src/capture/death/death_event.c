@@ -76,8 +76,7 @@ static json_t *threads_of(struct event_threads *maker, const struct death *death
     return threads;
 }
 
-/* The thread that speaks for the process: the one that crashed, or the first to serve an endpoint.
- */
+/* The thread whose endpoint is the event's. NULL if threads served different endpoints. */
 static const json_t *serving_thread(const json_t *threads, const json_t *earlier, bool is_crash)
 {
     const json_t *serving = NULL;

@@ -1,5 +1,4 @@
-/* What examinations have shown of executable files, so that the kernel can act at their next exec.
- */
+/* What examinations have shown of executables, so that the kernel can act at their next exec. */
 #pragma once
 
 #include <stdbool.h>

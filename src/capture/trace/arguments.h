@@ -18,7 +18,7 @@ struct arguments_printer {
     bool stopped; /* then freeing the pool frees the rest of the queue */
 };
 
-/* `function` must outlive the pool. */
+/* `function` is a full name, as shop.cart:Cart.total. A call is dropped if too many wait. */
 void arguments_printer_add(struct arguments_printer *printer, const struct arguments_record *record,
                            size_t bytes, const struct python_runtime *runtime, const char *function,
                            uint64_t unix_ns);

@@ -414,8 +414,7 @@ const char *calls_function(const struct calls *calls)
     return calls->function;
 }
 
-/* Starts the last checks that can start. Returns the PID of a process that lacks its result, or 0.
- */
+/* Starts the last checks that can start. Returns the PID of a process still unchecked, or 0. */
 static pid_t step_last_checks(struct calls *calls)
 {
     pid_t unchecked = 0;
@@ -475,8 +474,7 @@ void calls_stop(struct calls *calls)
                     "the function, this build of Python hides calls, and the count is too low.");
     if (calls->closed_hits > counters.hits)
         log_warning("the kernel did not pass on %" PRIu64
-                    " hits of the watchpoints, so the count may "
-                    "be that much too low.",
+                    " hits of the watchpoints, so the count may be that much too low.",
                     calls->closed_hits - counters.hits);
 }
 

@@ -14,11 +14,10 @@ struct calls_config {
     void *context;
 };
 
-/* From best to worst. */
+/* From best to worst. In the last two the watchpoints are gone, and a message has said why. */
 enum calls_state {
     CALLS_COUNTING,
-    CALLS_TOO_COSTLY, /* in this state and the next the watchpoints are gone, and a message has said
-                         why */
+    CALLS_TOO_COSTLY,
     CALLS_FAILED,
 };
 

@@ -36,8 +36,7 @@ static int take_samples(const struct request_cut *cut, struct time_range range, 
     return result;
 }
 
-/* The part of the request's time in which the span's frame is its own, less that of earlier spans.
- */
+/* The span within the request, less what earlier spans with the same frame have covered. */
 static struct time_range range_of(const struct request_cut *cut, const struct task_span *span)
 {
     uint64_t offset_ns = cut->range.since_unix_ns - cut->begin->time_ns, since_ns = span->since_ns;

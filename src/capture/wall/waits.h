@@ -39,6 +39,5 @@ void waits_follow(struct waits *waits, struct tracked *process);
 /* Counts the instants up to `until_ns`, at which the sampler was last drained. */
 void waits_count(struct waits *waits, uint64_t until_ns, enum waits_urgency urgency);
 
-/* Corrects a wait from the BPF program: less what drains have counted, with a stack that was read.
- */
+/* Takes what drains have counted off an ended wait, and gives it the stack that was read. */
 void waits_amend(struct waits *waits, struct count *count);
