@@ -121,7 +121,7 @@ static void count_gap(struct ticker *ticker, uint64_t now_ns)
                 (double)gap_ns / NS_PER_SECOND);
 }
 
-void ticker_widen(struct ticker *ticker)
+static void ticker_widen(struct ticker *ticker)
 {
     if (!is_narrow(ticker))
         return;

@@ -54,7 +54,6 @@ void ticker_unwatch(struct ticker *ticker);
 
 /* Ties the timers to the watched cgroups. On failure they stay wide. */
 int ticker_narrow(struct ticker *ticker);
-void ticker_widen(struct ticker *ticker);
 /* Raises ALARM_COST once narrow timers have added this much more to context switches. */
 void ticker_allow_cost(struct ticker *ticker, uint64_t cost_ns);
 

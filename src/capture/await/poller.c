@@ -185,7 +185,8 @@ int poller_read(struct poller *poller, uint64_t address, size_t children, struct
     return result;
 }
 
-const struct python_thread *poller_thread_of(struct poller *poller, const struct await_chain *chain)
+/* The thread whose loop or hub runs the chain's task, or NULL. */
+static const struct python_thread *thread_of(struct poller *poller, const struct await_chain *chain)
 {
     const struct python_snapshot *threads = &poller->census.loops.threads;
 
@@ -199,7 +200,7 @@ const struct python_thread *poller_thread_of(struct poller *poller, const struct
 int poller_keep(struct poller *poller, struct await_chain *chain, uint64_t weight, int request_fd)
 {
     const struct python_thread *thread =
-        chain_state_counts(chain->state) && weight > 0 ? poller_thread_of(poller, chain) : NULL;
+        chain_state_counts(chain->state) && weight > 0 ? thread_of(poller, chain) : NULL;
 
     if (!thread)
         return 0;

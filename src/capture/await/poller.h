@@ -55,9 +55,5 @@ int poller_sample(struct poller *poller, uint64_t ticks, void *context);
 /* Reads a chain until it is known not to be torn, or else marks its stack as moving. */
 int poller_read(struct poller *poller, uint64_t address, size_t children, struct await_chain *out);
 
-/* The thread whose loop or hub runs the chain's task, or NULL. */
-const struct python_thread *poller_thread_of(struct poller *poller,
-                                             const struct await_chain *chain);
-
 /* If the chain's state counts and its loop runs, moves its stack into a finding. */
 int poller_keep(struct poller *poller, struct await_chain *chain, uint64_t weight, int request_fd);

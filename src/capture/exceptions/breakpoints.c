@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/pace.h"
 #include "capture/trace/watch.h"
 #include "python/detect/build.h"
 
@@ -190,7 +191,7 @@ static bool step_process(struct idmap_entry *entry, void *context)
 
 static void pause_all(struct breakpoints *all, bool paused)
 {
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start_ns = pace_cpu_ns();
 
     idmap_for_each(entry, &all->processes) {
         const struct armed *process = entry->pointer;
@@ -198,7 +199,7 @@ static void pause_all(struct breakpoints *all, bool paused)
         if (!process->busy)
             set_paused(process, paused);
     }
-    all->switching_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    all->switching_ns += pace_cpu_ns() - start_ns;
 }
 
 static void limit_overhead(struct breakpoints *all)

@@ -24,23 +24,13 @@ static void wait_for_jobs(struct tracker *tracker, struct loop *loop, uint64_t w
         loop_step(loop, deadline_ns);
 }
 
-/* Makes the processes targets, and returns how many were new. */
-static size_t add_all(struct tracker *tracker, const struct pid_list *list)
-{
-    size_t added = 0;
-
-    for (size_t i = 0; i < list->count; i++)
-        added += tracker_add(tracker, list->pids[i], TARGET_FOLLOW) == 0;
-    return added;
-}
-
 /* Lists repeatedly, since a process may fork between being listed and being added. */
 static void add_descendants(struct tracker *tracker, pid_t pid)
 {
     for (int i = 0; i < MAX_LISTINGS; i++) {
         auto_pids struct pid_list list = {0};
 
-        if (process_list_descendants(pid, &list) < 0 || add_all(tracker, &list) == 0)
+        if (process_list_descendants(pid, &list) < 0 || tracker_add_all(tracker, &list) == 0)
             return;
     }
 }
@@ -53,7 +43,7 @@ static int refuse_other_program(struct tracker *tracker, struct loop *loop, pid_
     size_t count = 0;
 
     process_list_descendants(pid, &descendants);
-    add_all(tracker, &descendants);
+    tracker_add_all(tracker, &descendants);
     wait_for_jobs(tracker, loop, PID_WAIT_NS);
     for (size_t i = 0; i < descendants.count; i++) {
         const struct tracked *process = tracker_find_pid(tracker, descendants.pids[i]);
@@ -146,7 +136,7 @@ int attach_targets(const struct targets *targets, struct tracker *tracker, struc
     if (result < 0)
         return error_set(error, result, "cannot list /proc (%s). %s", strerror(-result),
                          limits_remedy(result, "Run `pyspybpf doctor`."));
-    add_all(tracker, &everything);
+    tracker_add_all(tracker, &everything);
     wait_for_jobs(tracker, loop, SCAN_WAIT_NS);
     return 0;
 }

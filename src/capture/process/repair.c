@@ -12,12 +12,6 @@ static void recheck(void *tracker, const struct target *target)
     tracker_recheck(tracker, target);
 }
 
-static void add_missing(struct tracker *tracker, const struct pid_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        tracker_add(tracker, list->pids[i], TARGET_FOLLOW);
-}
-
 static void add_missing_descendants(struct tracker *tracker)
 {
     idmap_for_each(root, &tracker->roots) {
@@ -27,7 +21,7 @@ static void add_missing_descendants(struct tracker *tracker)
         if (sampler_get_target(tracker->sampler, (pid_t)root->id, &target) == 0 &&
             target.verdict.flags & TARGET_FOLLOW &&
             process_list_descendants((pid_t)root->id, &list) == 0)
-            add_missing(tracker, &list);
+            tracker_add_all(tracker, &list);
     }
 }
 
@@ -43,5 +37,5 @@ void repair_if_due(struct repair *repair, struct tracker *tracker, bool all, uin
     if (!all)
         add_missing_descendants(tracker);
     else if (process_list_all(&everything) == 0)
-        add_missing(tracker, &everything);
+        tracker_add_all(tracker, &everything);
 }

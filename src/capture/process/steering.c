@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/pace.h"
 #include "proc/perf_cgroups.h"
 #include "sampler/ticker.h"
 
@@ -85,13 +86,13 @@ static bool warnings_are_fatal(void)
 static void run_scan(struct pool_job *job)
 {
     struct scan *scan = (struct scan *)job;
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start_ns = pace_cpu_ns();
 
     if (scan->error == 0)
         scan->error = warnings_are_fatal()
                           ? -EPERM
                           : perf_cgroups_find(&scan->processes, scan->max_cgroups, &scan->found);
-    scan->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    scan->cpu_ns = pace_cpu_ns() - start_ns;
 }
 
 static void conclude_scan(struct steering *steering, struct ticker *ticker, const struct scan *scan)

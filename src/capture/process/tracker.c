@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "proc/process.h"
 #include "python/detect/bpf_offsets.h"
 #include "sampler/ticker.h"
 
@@ -345,6 +344,15 @@ int tracker_add(struct tracker *tracker, pid_t pid, uint8_t flags)
             break;
     }
     return result;
+}
+
+size_t tracker_add_all(struct tracker *tracker, const struct pid_list *list)
+{
+    size_t added = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        added += tracker_add(tracker, list->pids[i], TARGET_FOLLOW) == 0;
+    return added;
 }
 
 struct tracked *tracker_recover(struct tracker *tracker, uint64_t id)

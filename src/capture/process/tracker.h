@@ -12,6 +12,7 @@
 #include "capture/process/threads.h"
 #include "inspect/service_namer.h"
 #include "proc/info.h"
+#include "proc/process.h"
 #include "proc/selector.h"
 #include "python/detect/runtime.h"
 #include "sampler/sampler.h"
@@ -76,6 +77,8 @@ void tracker_release(struct tracker *tracker, bool idle);
  * Returns -EEXIST if it was one, in which case it only gains the flags.
  */
 int tracker_add(struct tracker *tracker, pid_t pid, uint8_t flags);
+/* Adds each process with TARGET_FOLLOW, and returns how many were new. */
+size_t tracker_add_all(struct tracker *tracker, const struct pid_list *list);
 
 void tracker_handle(struct tracker *tracker, const struct notice *notice);
 
