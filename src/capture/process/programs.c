@@ -40,4 +40,6 @@ void programs_recall(const struct programs *programs, const struct program_image
     out->code_type += shift;
     out->base += shift;
     out->code += shift;
+    for (size_t i = 0; i < STATIC_COUNT; i++)
+        out->statics[i] += out->statics[i] ? shift : 0;
 }

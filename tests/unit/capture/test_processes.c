@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "capture/fixture.h"
+#include "capture/process/programs.h"
 
 static const struct fixture_options whole_host;
 
@@ -380,9 +381,36 @@ TEST(a_missed_exit_of_the_named_process_ends_the_recording)
     assert_true(capture_targets_ended(capture));
 }
 
+static struct python_runtime runtime_loaded_at(uint64_t base)
+{
+    return (struct python_runtime){.verdict = PYTHON_FOUND,
+                                   .interpreters = base + 0x1100,
+                                   .code_type = base + 0x1200,
+                                   .base = base,
+                                   .code = base + 0x100,
+                                   .statics[STATIC_FLOAT_TYPE] = base + 0x1300};
+}
+
+/* Otherwise each process that ends before its examination would take one of the 64 layouts. */
+TEST(a_recalled_runtime_moves_with_its_executable)
+{
+    static struct programs programs;
+    struct python_runtime first = runtime_loaded_at(0x10000), recalled;
+    struct python_runtime expected = runtime_loaded_at(0x50000);
+
+    programs_learn(&programs, NULL, &(struct program_image){1, 0x11000, 0x12000}, &first, 0);
+    programs_recall(&programs, &(struct program_image){1, 0x51000, 0x52000}, &recalled);
+    assert_int_equal(recalled.interpreters, expected.interpreters);
+    assert_int_equal(recalled.code_type, expected.code_type);
+    assert_int_equal(recalled.base, expected.base);
+    assert_int_equal(recalled.code, expected.code);
+    assert_memory_equal(recalled.statics, expected.statics, sizeof(expected.statics));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_recalled_runtime_moves_with_its_executable),
         CAPTURE_TEST(a_missed_fork_and_exit_are_made_up_for),
         CAPTURE_TEST(a_missed_exec_is_made_up_for_but_not_at_every_drain),
         CAPTURE_TEST(a_missed_exit_of_the_named_process_ends_the_recording),
