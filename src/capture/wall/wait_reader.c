@@ -45,8 +45,9 @@ static bool settle(struct wait_reader *reader, uint32_t tid, struct thread *thre
     return thread->wait.known;
 }
 
-static void apply_thread(struct reading *reading, struct thread_set *threads, size_t index)
+static void apply_thread(struct reading *reading, struct tracked *process, size_t index)
 {
+    struct thread_set *threads = &process->threads;
     const struct python_thread *seen = &reading->taken.snapshot.threads[index];
     uint32_t tid = seen->os ? (uint32_t)seen->os->tid : 0;
 
@@ -54,20 +55,24 @@ static void apply_thread(struct reading *reading, struct thread_set *threads, si
         !settle(reading->reader, tid, idmap_pointer(&threads->by_tid, tid)))
         return;
 
-    struct thread *thread = thread_set_get(threads, tid, seen->thread_id, clock_now_ns());
+    uint64_t now_ns = clock_now_ns();
+    struct thread *thread = thread_set_get(threads, tid, seen->thread_id, now_ns);
 
     thread->wait.key = snapshot_job_key(&reading->taken, seen, reading->reader->labels_gil);
     thread->wait.key.activity = reading->activities[index];
+    /* No walk has announced this thread, and its first count would have to wait for its name. */
+    thread_namer_request(reading->taken.parts->namer, process, thread, now_ns);
 }
 
-static void apply_reading(struct reading *reading, struct thread_set *threads)
+static void apply_reading(struct reading *reading, struct tracked *process)
 {
+    struct thread_set *threads = &process->threads;
     bool whole =
         reading->taken.error == 0 && !(reading->taken.snapshot.gaps & (GAP_THREADS | GAP_TIME));
 
     pace_rest(&threads->readings, reading->cost_ns, MAX_REST_NS);
     for (size_t i = 0; reading->taken.error == 0 && i < reading->taken.snapshot.thread_count; i++)
-        apply_thread(reading, threads, i);
+        apply_thread(reading, process, i);
     /* The others are not Python's threads, unless the reading failed. */
     idmap_for_each(entry, &threads->by_tid) {
         struct thread *thread = entry->pointer;
@@ -87,7 +92,7 @@ static void finish_reading(struct pool_job *job, bool ran)
     struct tracked *process = tracker_find(reading->reader->parts->tracker, reading->taken.process);
 
     if (process && ran)
-        apply_reading(reading, &process->threads);
+        apply_reading(reading, process);
     reading->reader->running--;
     snapshot_job_release(&reading->taken);
     free(reading->activities);

@@ -62,6 +62,15 @@ TEST(a_wait_from_before_the_start_is_read_from_the_process)
     assert_window("idle;[sleep] 30");
 }
 
+TEST(a_wait_from_before_the_start_is_in_the_first_window)
+{
+    fake_host.processes[7].sleeps_in = "idle";
+    fake_host.processes[7].thread_names[0] = "sleeper";
+    start_with_python(wall_mode);
+    pass_time(20 * PERIOD_NS);
+    assert_window_by("thread", "sleeper/idle;[sleep] 20");
+}
+
 TEST(a_short_unwalked_wait_is_left_to_end_by_itself)
 {
     fake_host.processes[7].sleeps_in = "idle";
@@ -291,6 +300,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CAPTURE_TEST(a_wait_is_counted_in_the_windows_that_it_spans),
         CAPTURE_TEST(a_wait_from_before_the_start_is_read_from_the_process),
+        CAPTURE_TEST(a_wait_from_before_the_start_is_in_the_first_window),
         CAPTURE_TEST(a_short_unwalked_wait_is_left_to_end_by_itself),
         CAPTURE_TEST(a_walked_wait_keeps_its_stack_after_a_short_one_that_was_read),
         CAPTURE_TEST(stopping_reads_even_a_short_wait),
