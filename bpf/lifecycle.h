@@ -72,8 +72,9 @@ static __always_inline void handle_fork(const struct task_struct *task)
     child.verdict.flags = TARGET_FOLLOW;
     child.announced =
         child.verdict.state == TARGET_PYTHON || child.verdict.state == TARGET_UNSUPPORTED;
+    /* User space reads awaits itself, so it would miss those before the next drain. */
     if (store_target(pid, &child) && child.announced)
-        announce(&child, RECORD_FORK, parent_id, false);
+        announce(&child, RECORD_FORK, parent_id, source_is_on(SOURCE_AWAITS));
 }
 
 /* Applies what is known of the executable, and returns whether user space should examine it now. */

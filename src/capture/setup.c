@@ -58,8 +58,14 @@ static void on_fork(struct capture *capture, const void *record, size_t bytes)
     const struct notice *notice = record;
 
     on_process(capture, notice, bytes);
-    breakpoints_follow(&capture->breakpoints,
-                       tracker_find(&capture->tracker, notice->header.process));
+
+    /* A fork is not examined, so on_python() misses it. The kernel gives it clocks and watches. */
+    const struct tracked *child = tracker_find(&capture->tracker, notice->header.process);
+
+    if (!child)
+        return;
+    awaits_follow(&capture->awaits, child);
+    breakpoints_follow(&capture->breakpoints, child);
 }
 
 static void on_thread(struct capture *capture, const void *record, size_t bytes)

@@ -41,8 +41,8 @@ def count_tasks(stacks, key=own):
     return {name: count / min(by_key.values()) for name, count in by_key.items()}
 
 
-def assert_times(lab, child, tolerance):
-    recorder = lab.recorder("-p", child.pid, *AWAIT, rate_hz=RATE_HZ)
+def assert_times(lab, child, tolerance, *flags):
+    recorder = lab.recorder("-p", child.pid, *AWAIT, *flags, rate_hz=RATE_HZ)
     truth = child.turn()["seconds"]
     recording = recorder.stop()
     found = {name: recording.seconds(recording.stacks.through(name)) for name in truth}
@@ -57,6 +57,11 @@ def test_known_times_of_20_tasks(lab, python):
     recording = assert_times(lab, lab.start(python, "awaiters.py", "timed", "asyncio", 20, 2), 0.05)
     assert {own(stack).rpartition(" ")[0] for stack in recording.stacks.through("database")} == {
         "timed orders order database timed_sleep"}
+
+
+@on("3.13")
+def test_known_times_in_a_fork(lab, python):
+    assert_times(lab, lab.start(python, "awaiters.py", "forked", "asyncio", 20, 2), 0.05, "-s")
 
 
 @pytest.mark.slow

@@ -77,6 +77,19 @@ async def timed(count, length):
     pause(seconds=seconds)
 
 
+async def forked(count, length):
+    """The same in a fork that is made during the recording, as a server's worker is."""
+    async def worker(end):
+        await asyncio.gather(*(orders(0.01, end) for _ in range(int(count))))
+        pause(seconds=seconds)
+
+    pause()
+    if os.fork() == 0:
+        run(worker(time.monotonic() + length))
+        os._exit(0)
+    os.wait()
+
+
 async def connection(parked):
     await (forever() if parked else order(0.002))
 

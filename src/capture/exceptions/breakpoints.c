@@ -121,8 +121,7 @@ static void start_arming(struct armed *process)
 
 void breakpoints_follow(struct breakpoints *all, const struct tracked *tracked)
 {
-    if (!all->tracker || all->stopped || !tracked || tracked->state != TARGET_PYTHON ||
-        !tracked->runtime.build)
+    if (!all->tracker || all->stopped || tracked->state != TARGET_PYTHON || !tracked->runtime.build)
         return;
 
     struct armed *process = idmap_get_or_new(&all->processes, tracked->id, sizeof(*process));
