@@ -146,6 +146,52 @@ WALK_GLOBAL int follow_version(uint32_t tid, uint32_t occasion, uint64_t now_ns)
     return true;
 }
 
+/* Accounts for a thread's time off the CPU, which has ended at most `max_ago_ns` ago. */
+WALK_GLOBAL int resume_step(uint32_t tid, uint32_t switches, uint64_t max_ago_ns)
+{
+    struct step_watch *watch = watch_of(tid);
+
+    if (!watch || !watch->left_ns)
+        return 0;
+
+    uint64_t left_ns = watch->left_ns, length_ns = bpf_ktime_get_ns() - left_ns;
+
+    length_ns -= at_most(length_ns, max_ago_ns) / 2;
+    watch->left_ns = 0;
+    /* It has run unobserved, so it may have left its step at any time. */
+    if (rarely(watch->switches && watch->switches != switches))
+        return 0;
+    watch->seen_ns = left_ns + length_ns;
+    if (watch->is_preempted) {
+        watch->step.runnable_ns += length_ns;
+        watch->preempted_ns += length_ns;
+        return 0;
+    }
+    if (watch->phase != PHASE_STEP || !is_older(watch, watch->seen_ns, NOTABLE_DIVISOR))
+        return 0;
+    if (!(watch->wait.flags & SAMPLE_NOT_WALKED)) {
+        length_ns += watch->unwalked_ns;
+        watch->unwalked_ns = 0;
+    } else if (length_ns < settings.stall_ns / NOTABLE_DIVISOR) {
+        watch->unwalked_ns += length_ns;
+        return 0;
+    }
+    return send_step_news(tid, STEP_PART, left_ns, length_ns);
+}
+
+/*
+ * For a running thread whose watch shows it off the CPU: some kernels leave a few switches
+ * unreported. It has been back for less than a tick, or that tick would have observed it.
+ */
+WALK_GLOBAL int resume_step_late(uint32_t tid, uint32_t occasion)
+{
+    const struct task_struct *task = task_current();
+    uint32_t switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+
+    /* The task has already counted a switch that is under way. */
+    return resume_step(tid, switches - (occasion != AT_TICK), settings.tick_ns);
+}
+
 /* Returns whether the caller should walk the running thread, and then call take_step_walk(). */
 WALK_GLOBAL int observe_thread(uint32_t tid, uint32_t occasion, uint64_t now_ns)
 {
@@ -153,6 +199,8 @@ WALK_GLOBAL int observe_thread(uint32_t tid, uint32_t occasion, uint64_t now_ns)
 
     if (!watch)
         return false;
+    if (rarely(watch->left_ns))
+        resume_step_late(tid, occasion);
     watch->left_ns = occasion == AT_TICK ? 0 : now_ns;
     watch->is_preempted = occasion == AT_PREEMPTION;
     if (rarely(!watch->version_address))
@@ -235,42 +283,10 @@ WALK_GLOBAL int take_step_walk(uint32_t tid, uint32_t occasion, uint64_t now_ns)
     return 0;
 }
 
-/* Accounts for the time that a thread has spent off the CPU. */
-WALK_GLOBAL int resume_step(uint32_t tid, uint32_t switches)
-{
-    struct step_watch *watch = watch_of(tid);
-
-    if (!watch || !watch->left_ns)
-        return 0;
-
-    uint64_t now_ns = bpf_ktime_get_ns(), left_ns = watch->left_ns, length_ns = now_ns - left_ns;
-
-    watch->left_ns = 0;
-    /* It has run unobserved, so it may have left its step at any time. */
-    if (rarely(watch->switches && watch->switches != switches))
-        return 0;
-    watch->seen_ns = now_ns;
-    if (watch->is_preempted) {
-        watch->step.runnable_ns += length_ns;
-        watch->preempted_ns += length_ns;
-        return 0;
-    }
-    if (watch->phase != PHASE_STEP || !is_older(watch, now_ns, NOTABLE_DIVISOR))
-        return 0;
-    if (!(watch->wait.flags & SAMPLE_NOT_WALKED)) {
-        length_ns += watch->unwalked_ns;
-        watch->unwalked_ns = 0;
-    } else if (length_ns < settings.stall_ns / NOTABLE_DIVISOR) {
-        watch->unwalked_ns += length_ns;
-        return 0;
-    }
-    return send_step_news(tid, STEP_PART, left_ns, length_ns);
-}
-
 /* Most threads run no loop, and this spares them the clock and further look-ups. */
-static __always_inline bool is_still_outside(const struct step_watch *watch)
+static __always_inline bool is_still_outside(const struct step_watch *watch, uint32_t switches)
 {
-    return watch->phase == PHASE_OUTSIDE && watch->switches % SWITCHES_PER_OBSERVATION != 0 &&
+    return watch->phase == PHASE_OUTSIDE && switches % SWITCHES_PER_OBSERVATION != 0 &&
            read_pointer(watch->version_address) == watch->version;
 }
 
@@ -282,7 +298,7 @@ int on_step_switch(uint64_t *arguments)
     uint32_t tid = trusted_task_tid(next);
 
     if (may_be_watched(tid))
-        resume_step(tid, next->nvcsw + next->nivcsw);
+        resume_step(tid, next->nvcsw + next->nivcsw, 0);
     tid = trusted_task_tid(previous);
 
     struct step_watch *watch = may_be_watched(tid) ? watch_of(tid) : NULL;
@@ -292,9 +308,12 @@ int on_step_switch(uint64_t *arguments)
 
     uint32_t occasion =
         (uint8_t)arguments[0] || trusted_task_is_runnable(previous) ? AT_PREEMPTION : AT_BLOCKING;
+    uint32_t switches = previous->nvcsw + previous->nivcsw;
+    bool needs_walk =
+        !is_still_outside(watch, switches) && observe_thread(tid, occasion, bpf_ktime_get_ns());
 
-    watch->switches = previous->nvcsw + previous->nivcsw;
-    if (is_still_outside(watch) || !observe_thread(tid, occasion, bpf_ktime_get_ns()))
+    watch->switches = switches;
+    if (!needs_walk)
         return 0;
 
     struct target *target = entry_of(&targets, target_id_pid(watch->process));
