@@ -15,6 +15,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/limits.h"
 
 #define MAX_SLOTS 16 /* that arm64 allows for */
 #define PROBE_ROUNDS 5
@@ -171,6 +172,8 @@ int watchpoints_try(int program_fd, enum watchpoint_trial trial, uint64_t *hit_n
                          "on this kernel a watchpoint stalls its thread for ever, so %s cannot "
                          "be counted. On arm64, a current kernel has the fix.",
                          counted);
+    if (hits < 0 && limits_remedy((int)hits, NULL))
+        return error_cannot_start(error, (int)hits);
     if (hits < 0)
         return error_set(error, -ENOTSUP,
                          "this machine gives no hardware watchpoints (%s), so %s cannot be "

@@ -1,11 +1,15 @@
 """--mode exceptions: the counts are the program's own, or the recording says why they are not."""
 
+import bisect
+import subprocess
 from collections import Counter
 
 import pytest
 
 from support.agent import Agent
 from support.folded import Stacks, names
+from support.paths import PROGRAM, SANITIZED
+from support.processes import TIMEOUT_S
 
 pytestmark = pytest.mark.pythons("3.12")
 EXACT = ["--mode", "exceptions", "--max-overhead", 1000]
@@ -83,6 +87,22 @@ def test_a_process_without_free_debug_registers_is_refused(lab, python):
             break
         lab.recorder("-p", child.pid, *EXACT)
     assert result.returncode == 1 and "debug registers are in use" in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers need descriptors of their own")
+def test_the_machine_is_not_blamed_for_a_lack_of_descriptors(lab, python):
+    record = [PROGRAM, "record", "--mode", "exceptions", "-d", "0.01", "-p",
+              str(lab.start(python, "exceptions.py", "kinds").pid)]
+
+    def works(limit):
+        result = subprocess.run(["prlimit", f"--nofile={limit}", *record], cwd=lab.folder,
+                                capture_output=True, text=True, timeout=TIMEOUT_S)
+        assert "no hardware watchpoints" not in result.stderr
+        return result.returncode == 0
+
+    enough = bisect.bisect_left(range(1024), True, key=works)
+    assert enough < 1024 and not any(map(works, range(enough - 4, enough - 1)))
 
 
 def test_the_limit_is_refused_where_it_would_do_nothing(lab):
