@@ -1,4 +1,4 @@
-/* What a good command line means. tests/e2e/test_cli.py has the refusals. */
+/* What a good command line means. tests/e2e/product/test_cli.py has the refusals. */
 #include <errno.h>
 #include <string.h>
 

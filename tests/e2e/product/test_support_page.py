@@ -1,11 +1,11 @@
 """docs/support.md lists exactly what the tests run."""
 
 import re
-from pathlib import Path
 
+from support.paths import ROOT
 from support.pythons import FIRST_RELEASES, MATRIX
 
-PAGE = Path(__file__).parents[2] / "docs/support.md"
+PAGE = ROOT / "docs/support.md"
 
 
 def test_the_interpreters_are_those_of_the_matrix():

@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-import test_dump
-import test_locks
-import test_stacks
+from e2e.incidents import test_dump, test_locks
+from e2e.stacks import test_stacks
 from support.needs import need_program, need_python
 from support.paths import PYTHONS, ROOT
 from support.pythons import FIRST_RELEASES, MATRIX
