@@ -236,7 +236,7 @@ def traced():
     pause()
 
 
-def endless():
+def many_modules():
     """A search that reads every module reads ten billion variables."""
     module = type(sys)("large")
     vars(module).update(("name%d" % number, number) for number in range(100000))

@@ -67,7 +67,8 @@ def test_a_name_that_fits_none_or_several_is_refused(lab, python):
 
 @pytest.mark.slow
 def test_a_search_that_does_not_finish_denies_nothing(lab, python):
-    result = lab.run("trace", "-p", lab.start(python, "calls.py", "endless").pid, "--call", "other")
+    child = lab.start(python, "calls.py", "many_modules")
+    result = lab.run("trace", "-p", child.pid, "--call", "other")
     assert result.returncode == 1 and "did not finish" in result.stderr, result.stderr
 
 
