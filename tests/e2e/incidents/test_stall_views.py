@@ -46,8 +46,9 @@ def test_other_formats_leave_them_to_the_log_and_cpu_mode_has_none(lab, python):
 
 
 def test_top_counts_and_lists_them(lab, python):
-    child = lab.start(python, "blockers.py", "asyncio", "threads")
-    terminal = Terminal(lab).launch("top", "-p", child.pid)
+    # The second process lives on, since top refuses a reset once its targets have ended.
+    child, waiting = (lab.start(python, "blockers.py", "asyncio", "threads") for _ in range(2))
+    terminal = Terminal(lab).launch("top", "-p", child.pid, "-p", waiting.pid)
     terminal.expect("overhead")
     child.turn()
     terminal.expect(r"b: 2 stalls of an event loop, up to \d+ ms")
