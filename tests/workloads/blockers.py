@@ -6,6 +6,7 @@ LOOP is asyncio, select (asyncio on select()), uvloop, trio or gevent.
 import contextvars
 import gc
 import multiprocessing
+import os
 import select
 import socket
 import sys
@@ -248,6 +249,8 @@ def in_threads(loop):
 
 
 def main(name, scene):
+    # This runs before asyncio's hook, which takes the parent's loop from a fork.
+    os.register_at_fork(after_in_child=lambda: time.sleep(0.001))
     loop = {"trio": Trio, "gevent": Gevent}.get(name, Asyncio)(name)
     gc.freeze()
     pause()

@@ -68,6 +68,12 @@ def test_a_first_step_counts_and_a_fork_of_a_step_does_not(lab, python, scene):
     assert event["pid"] == truth["tid"]
 
 
+@pytest.mark.parametrize("loop", ["uvloop", "trio", "gevent"])
+def test_a_fork_of_another_loops_step_is_no_stall(lab, loop):
+    events, (truth,) = watch_scene(lab, with_loops("3.12"), loop, "forks")
+    assert [event["pid"] for event in events] == [truth["tid"]]
+
+
 @pytest.mark.parametrize("loop, began_earlier", slow_but(
     [("asyncio", False), ("uvloop", True)],
     [("asyncio", False), ("uvloop", True), ("trio", True), ("gevent", False)]))
