@@ -21,6 +21,7 @@
 
 #define MAX_SORTING_NS (30 * NS_PER_MS) /* at once */
 #define SORTING_NS_A_TICK 10000
+#define SORTING_NS_A_FIRST_TASK 10000 /* several times what one takes */
 #define SORTING_BATCH 64
 #define LEAST_NS_TO_SORT_ONE 1000
 
@@ -340,7 +341,18 @@ void census_sort(struct census *census, struct python_reader *reader, uint64_t t
     roster_sort(&census->roster, clock_now_ns(), spare_ns / LEAST_NS_TO_SORT_ONE,
                 (struct roster_sorter){read_sort,
                                        &(struct sorting){census, reader, start_ns + spare_ns, 0}});
-    census->sorting_debt_ns = debt_ns + pace_cpu_ns() - start_ns;
+
+    uint64_t cost_ns = pace_cpu_ns() - start_ns;
+    uint64_t granted_ns = cost_ns < census->sorting_grant_ns ? cost_ns : census->sorting_grant_ns;
+
+    census->sorting_grant_ns -= granted_ns;
+    census->sorting_debt_ns = debt_ns + cost_ns - granted_ns;
+}
+
+void census_sort_first(struct census *census, struct python_reader *reader)
+{
+    census->sorting_grant_ns = roster_count(&census->roster) * SORTING_NS_A_FIRST_TASK;
+    census_sort(census, reader, 0);
 }
 
 const struct python_thread *census_thread_of(struct census *census, struct python_reader *reader,

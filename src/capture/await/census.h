@@ -39,7 +39,8 @@ struct census {
     uint64_t copy_cost_ns; /* of the last update: the CPU time that grows with the tasks' number */
     uint64_t surveyed_ns, survey_cost_ns;
     uint64_t next_task_sweep_ns, next_greenlet_sweep_ns;
-    uint64_t sorting_debt_ns; /* its CPU time, less what the ticks since have allowed */
+    uint64_t sorting_debt_ns;  /* its CPU time, less what the ticks since have allowed */
+    uint64_t sorting_grant_ns; /* what is left of the time for the tasks that were found first */
 };
 
 void census_release(struct census *census);
@@ -55,6 +56,8 @@ int census_review(struct census *census, struct python_reader *reader);
 /* Finds what has come and gone. Read the tasks straight after it. */
 int census_update(struct census *census, struct python_reader *reader);
 
+/* Begins to sort the tasks of the first update, and grants the time to sort the rest of them. */
+void census_sort_first(struct census *census, struct python_reader *reader);
 /* Sorts some more of the roster, for a time in proportion to `ticks`. */
 void census_sort(struct census *census, struct python_reader *reader, uint64_t ticks);
 

@@ -102,7 +102,7 @@ static int read_tasks(struct poller *poller, uint64_t ticks, struct task_reading
     allow(&reader->memory.remote, ROUND_ALLOWANCE_BYTES, ROUND_DEADLINE_NS);
     /* The first round would otherwise find all tasks in one stratum. */
     if (!poller->has_sorted && census_update(&poller->census, reader) == 0)
-        census_sort(&poller->census, reader, 0);
+        census_sort_first(&poller->census, reader);
     poller->has_sorted = true;
 
     uint64_t start_ns = pace_cpu_ns();

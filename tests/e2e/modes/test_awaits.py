@@ -41,8 +41,9 @@ def count_tasks(stacks, key=own):
     return {name: count / min(by_key.values()) for name, count in by_key.items()}
 
 
-def assert_times(lab, child, tolerance, *flags):
+def assert_times(lab, child, tolerance, *flags, settling_s=0):
     recorder = lab.recorder("-p", child.pid, *AWAIT, *flags, rate_hz=RATE_HZ)
+    time.sleep(settling_s)
     truth = child.turn()["seconds"]
     recording = recorder.stop()
     found = {name: recording.seconds(recording.stacks.through(name)) for name in truth}
@@ -85,6 +86,13 @@ def test_short_lived_tasks_among_10000_parked_ones(lab, python):
 @on()
 def test_20_old_workers_among_10000_parked_tasks(lab, python):
     assert_times(lab, lab.start(python, "awaiters.py", "few", "asyncio", 10000, 4), 0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.pythons("3.9", "3.14")
+def test_100000_parked_tasks_hide_20_old_workers_only_at_first(lab, python):
+    child = lab.start(python, "awaiters.py", "few", "asyncio", 100000, 8)
+    assert_times(lab, child, 0.1, settling_s=2)
 
 
 @pytest.mark.slow
