@@ -143,8 +143,11 @@ def test_untouched_pages_stay_untouched(lab, python):
 @pytest.mark.pythons("3.8", "3.14")
 def test_a_fork_goes_on_sharing_its_pages(lab, python):
     """It has not mapped the names of the built-in types either, which must still be read."""
-    pid = lab.spawn(python, heaps.SPACIOUS, "forked").receive()["pid"]
-    heaps.wait_until_reading(pid)
+    parent = lab.spawn(python, heaps.SPACIOUS, "forked")
+    pid = parent.receive()["pid"]
+    # Until the parent sleeps too, its writes leave the fork alone with a page.
+    for process in pid, parent.pid:
+        heaps.wait_until_reading(process)
     before = memory_of(pid)
     census = heaps.take(lab, "-p", pid)
     assert memory_of(pid) == before
