@@ -53,6 +53,9 @@ class _Server:
 
     def call(self, *args):
         status, body = self.request(*args)
+        if status == 500 and b"canceled: stream error" in body:
+            # Pyroscope's parts sometimes cancel each other's queries.
+            status, body = self.request(*args)
         assert status == 200, body
         return body
 
