@@ -10,8 +10,8 @@ from support.paths import WORKLOADS
 from support.pythons import MATRIX
 
 PAIRS = 100
-RUNS = 5  # of each side of a pair, by turns, as in the manual's recipe
-SAMPLES = 15000
+RUNS = 10  # of each side of a pair, by turns, as in the manual's recipe
+SAMPLES = 24000
 RATE_HZ = 9973
 MIN_RIGHT = 0.95
 
