@@ -18,8 +18,10 @@
 #include "base/limits.h"
 
 #define MAX_SLOTS 16 /* that arm64 allows for */
-#define PROBE_ROUNDS 5
-#define PROBE_HITS 40
+#define PROBE_ROUNDS 12
+#define PROBE_HITS 30
+/* A shared host is slow for milliseconds at a time, and one round must fall outside that. */
+#define PROBE_PAUSE_US 4000
 #define PROBE_TIMEOUT_MS 3000
 
 #ifdef __aarch64__
@@ -125,6 +127,7 @@ static _Noreturn void run_probe(int socket)
         uint64_t each_ns = (clock_now_ns() - start_ns) / PROBE_HITS;
 
         best_ns = each_ns < best_ns ? each_ns : best_ns;
+        usleep(PROBE_PAUSE_US);
     }
     _exit(write(socket, &best_ns, sizeof(best_ns)) < 0);
 }

@@ -123,7 +123,7 @@ static void conclude_mode(const struct options *options, const struct capture_st
     if (is_exceptions && stats->exceptions.rough > mode->samples / 50)
         log_warning("%" PRIu64 " exceptions (%.1f%%) come from loops that do little but raise, and "
                     "that watching slows down by more than half. Their true number may be several "
-                    "times as high.",
+                    "times as high, or somewhat lower.",
                     stats->exceptions.rough, percent_of_samples(mode, stats->exceptions.rough));
     if (mode_is_of_tasks(mode->mode) && stats->awaits.unread_ns != 0)
         log_warning("%sthe tasks of some process could not be read for %.1f s, which are missing. "
