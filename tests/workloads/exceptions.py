@@ -132,11 +132,13 @@ def paced(seconds=4, rate=10000):
     return [["missing_key", "KeyError", count]]
 
 
-def busy(seconds=4, steps=3000):
+def busy(seconds=4, work_us=60):
     """Raises between pieces of work, so the time that counting takes makes it raise less."""
     end, count = time.time() + seconds, 0
     while time.time() < end:
-        for _ in range(steps):
+        # By the clock, so that the rate does not follow the machine's speed.
+        done = time.time() + work_us * 1e-6
+        while time.time() < done:
             pass
         missing_key()
         count += 1
