@@ -1,4 +1,4 @@
-/* Telling a build from its file. tests/e2e/stacks/test_builds.py does that with real interpreters. */
+/* Telling a build from its file. tests/e2e/stacks/test_builds.py has real interpreters. */
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>

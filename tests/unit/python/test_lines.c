@@ -1,4 +1,4 @@
-/* Line tables at their edges. tests/e2e/stacks/test_lines.py compares real ones with the interpreter. */
+/* Line tables at their edges. tests/e2e/stacks/test_lines.py has real ones. */
 #include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
