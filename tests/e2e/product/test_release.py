@@ -27,7 +27,7 @@ from support.terminal import Terminal
 RELEASES = releases()
 ACCOUNT = "/run/secrets/kubernetes.io/serviceaccount"
 TOKEN = "open-sesame-4711"
-# On a busy machine one short recording can miss a marker.
+# On a busy machine one short recording can miss a marker, or end before a thread's name is read.
 RECORDING_TRIES = 20
 JSON_TYPES = {"string": [str], "integer": [int], "number": [int, float], "boolean": [bool],
               "array": [list], "object": [dict]}
@@ -174,17 +174,18 @@ def test_json_keeps_its_keys_and_types(stage, release, name, pinned):
 @each("profiles")
 def test_a_profile_keeps_its_types_markers_and_labels(stage, release, name, pinned):
     frames, labels = set(), set()
+    wanted_labels = release.labels["everywhere"] + pinned.get("labels", [])
     for _ in range(RECORDING_TRIES):
         status, output, folder = stage.run(release, f"pyspybpf -o out.pb.gz {pinned['run']}")
         assert status == 0, output
         profile = Profile(folder / "out.pb.gz")
         frames |= profile.frame_names
         labels |= profile.label_keys
-        if labels and frames >= set(pinned["markers"]):
+        if labels >= set(wanted_labels) and frames >= set(pinned["markers"]):
             break
     assert profile.types[:len(pinned["types"])] == pinned["types"]
     assert_all_among(pinned["markers"], frames)
-    assert_all_among(release.labels["everywhere"] + pinned.get("labels", []), labels)
+    assert_all_among(wanted_labels, labels)
 
 
 @each_release
