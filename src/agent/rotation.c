@@ -9,6 +9,7 @@
 #include "base/log.h"
 
 #define STATUS_INTERVAL_NS (5 * NS_PER_SECOND)
+#define SETTLE_POLL_NS (5 * NS_PER_MS)
 #define NOTABLE_STEP_SECONDS 1.0
 
 static int64_t clock_offset_ns(void)
@@ -71,8 +72,29 @@ static void plan_next(struct rotation *rotation)
 
 static void on_window_due(void *context)
 {
-    cut(context, false);
-    plan_next(context);
+    struct rotation *rotation = context;
+
+    if (rotation->asked_ns)
+        rotation->closes_window = true;
+    else
+        cut(rotation, false);
+    plan_next(rotation);
+}
+
+/* A sample that still waited for its names would land on the wrong side of the cut. */
+static void cut_once_settled(void *context)
+{
+    struct rotation *rotation = context;
+
+    if (!capture_settle(rotation->settings.capture, rotation->asked_ns)) {
+        loop_timer_set(rotation->settings.loop, rotation->settle_timer,
+                       clock_now_ns() + SETTLE_POLL_NS);
+        return;
+    }
+    loop_timer_set(rotation->settings.loop, rotation->settle_timer, 0);
+    cut(rotation, !rotation->closes_window);
+    rotation->asked_ns = 0;
+    rotation->closes_window = false;
 }
 
 static void on_cut_wanted(void *context)
@@ -80,8 +102,11 @@ static void on_cut_wanted(void *context)
     struct rotation *rotation = context;
     eventfd_t count;
 
-    if (eventfd_read(rotation->settings.cut_fd, &count) == 0)
-        cut(rotation, true);
+    if (eventfd_read(rotation->settings.cut_fd, &count) < 0)
+        return;
+    capture_drain(rotation->settings.capture);
+    rotation->asked_ns = clock_now_ns();
+    cut_once_settled(rotation);
 }
 
 int rotation_start(struct rotation *rotation, const struct rotation_settings *settings)
@@ -89,7 +114,8 @@ int rotation_start(struct rotation *rotation, const struct rotation_settings *se
     *rotation = (struct rotation){.settings = *settings};
     rotation->window_timer = loop_timer_add(settings->loop, on_window_due, rotation);
     rotation->status_timer = loop_timer_add(settings->loop, publish_status, rotation);
-    if (rotation->window_timer < 0 || rotation->status_timer < 0)
+    rotation->settle_timer = loop_timer_add(settings->loop, cut_once_settled, rotation);
+    if (rotation->window_timer < 0 || rotation->status_timer < 0 || rotation->settle_timer < 0)
         return -ENOSPC;
     rotation->cut_ns = rotation->due_ns = clock_now_ns();
     rotation->clock_offset_ns = clock_offset_ns();
@@ -105,4 +131,5 @@ void rotation_finish(struct rotation *rotation)
     loop_unwatch(rotation->settings.loop, rotation->settings.cut_fd);
     loop_timer_remove(rotation->settings.loop, rotation->window_timer);
     loop_timer_remove(rotation->settings.loop, rotation->status_timer);
+    loop_timer_remove(rotation->settings.loop, rotation->settle_timer);
 }

@@ -16,8 +16,10 @@ struct rotation_settings {
 
 struct rotation {
     struct rotation_settings settings;
-    int window_timer, status_timer;
+    int window_timer, status_timer, settle_timer;
     uint64_t cut_ns, due_ns;
+    uint64_t asked_ns;       /* when a cut that still waits for names was asked for, or 0 */
+    bool closes_window;      /* that cut ends the window too */
     int64_t clock_offset_ns; /* the real-time clock minus the monotonic clock, at the last cut */
 };
 

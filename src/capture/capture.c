@@ -358,6 +358,14 @@ uint64_t capture_unix_ns(const struct capture *capture, uint64_t time_ns)
     return time_ns + capture->sink.unix_offset_ns;
 }
 
+bool capture_settle(struct capture *capture, uint64_t drained_ns)
+{
+    struct sample_sink *sink = &capture->sink;
+
+    sample_sink_retry(sink, clock_now_ns(), false);
+    return sink->deferred_count == 0 || sink->deferred[0].deadline_ns > drained_ns + PATIENCE_NS;
+}
+
 bool capture_is_settled(const struct capture *capture)
 {
     return capture->sink.deferred_count == 0;

@@ -77,6 +77,12 @@ struct profile *capture_profile(struct capture *capture);
 int capture_take_window(struct capture *capture, struct profile **out);
 
 /*
+ * Counts the samples whose names have come, and returns whether none that was drained by
+ * `drained_ns` still waits. That is true after two seconds at the latest.
+ */
+bool capture_settle(struct capture *capture, uint64_t drained_ns);
+
+/*
  * Drops the profiles and the statistics, and goes on in these modes. On failure, all three stay as
  * they were.
  */

@@ -11,12 +11,12 @@
 
 #define MAX_RECORDINGS 32
 #define LIMIT_BYTES ((size_t)16 << 20)
-#define LAST_FRAGMENT_TIMEOUT_NS (10 * NS_PER_SECOND)
+#define CUT_TIMEOUT_NS (10 * NS_PER_SECOND)
 
 struct live_recording {
     LIST_ENTRY(live_recording) link;
     const struct live_request *request;
-    uint64_t start_ns, end_ns;
+    uint64_t start_ns, end_ns; /* the first cut sets the end anew, so that no seconds are lost */
     struct merge merge;
     struct error *error;
     int result;
@@ -41,6 +41,8 @@ static void feed(struct live_recording *recording, const struct window *fragment
                                       recording->request->mode);
     else if (fragment->start_ns >= recording->start_ns)
         recording->result = merge_add(&recording->merge, profile, recording->error);
+    else if (fragment->end_ns >= recording->start_ns)
+        recording->end_ns = fragment->end_ns + recording->request->duration_ns;
     if (recording->result == 0 && recording->merge.profile)
         recording->result =
             reply_reserve(recording->request->reply, window_profile_bytes(recording->merge.profile),
@@ -72,11 +74,12 @@ void live_recordings_close(struct live_recordings *recordings)
     pthread_mutex_unlock(&recordings->lock);
 }
 
-/* Returns true if the deadline passed with the recording unfinished. */
-static bool wait_until(struct live_recordings *recordings, struct live_recording *recording,
-                       uint64_t deadline_ns)
+/* Returns true if the recording is unfinished `extra_ns` after its end. */
+static bool wait_for_end(struct live_recordings *recordings, struct live_recording *recording,
+                         uint64_t extra_ns)
 {
     while (!recording->done && !recordings->closed) {
+        uint64_t deadline_ns = recording->end_ns + extra_ns;
         uint64_t now_ns = clock_now_ns(), check_ns = now_ns + NS_PER_SECOND;
         struct timespec wake = clock_timespec(check_ns < deadline_ns ? check_ns : deadline_ns);
 
@@ -95,11 +98,11 @@ static void run(struct live_recordings *recordings, struct live_recording *recor
 {
     LIST_INSERT_HEAD(&recordings->list, recording, link);
     recording->start_ns = clock_now_ns();
-    recording->end_ns = recording->start_ns + recording->request->duration_ns;
+    recording->end_ns = recording->start_ns + CUT_TIMEOUT_NS + recording->request->duration_ns;
     eventfd_write(recordings->cut_fd, 1);
-    if (wait_until(recordings, recording, recording->end_ns)) {
+    if (wait_for_end(recordings, recording, 0)) {
         eventfd_write(recordings->cut_fd, 1);
-        wait_until(recordings, recording, recording->end_ns + LAST_FRAGMENT_TIMEOUT_NS);
+        wait_for_end(recordings, recording, CUT_TIMEOUT_NS);
     }
     LIST_REMOVE(recording, link);
 }

@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import json
 import re
+import signal
 
 import pytest
 
@@ -60,6 +61,17 @@ def test_a_profile_has_only_its_own_seconds_and_takes_nothing_from_windows(host,
     assert stacks_of(host, reply()).total() / 999 == pytest.approx(seconds, rel=0.25)
     assert len(windows(data)) == 1
     assert stacks_of(host, data).total() == json.loads(stats.read_text())["samples"]
+
+
+def test_a_profile_leaves_out_earlier_samples_that_wait_for_their_process(host):
+    agent = serve(host, "--interval", "1h")
+    for python in ["3.10", "3.12", "3.14"]:
+        agent.signal(signal.SIGSTOP)  # so that it meets the new build and the request together
+        child = host.start(need_python(python), "spin.py", 0.1)
+        child.turn()
+        reply = agent.send(f"{PROFILE}?seconds=0.2&pid={child.pid}")
+        agent.signal(signal.SIGCONT)
+        assert stacks_of(host, reply()).total() < 10
 
 
 def test_a_scraper_can_do_without_the_labels_of_processes_and_threads(host, steady):

@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "capture/fixture.h"
 #include "capture/process/programs.h"
+#include "capture/process/tracker.h"
 
 static const struct fixture_options whole_host;
 
@@ -54,6 +56,27 @@ TEST(ticks_before_the_verdict_are_kept_only_for_python)
     assert_true(capture_is_settled(capture));
     assert_int_equal(get_stats().modes[0].samples, 2);
     assert_int_equal(get_stats().modes[0].losses[LOSS_NOT_ATTACHED], 2);
+}
+
+TEST(settling_waits_only_for_what_was_drained_in_time)
+{
+    start(whole_host);
+    fake_pool_stall(true);
+    tick_unattached(kernel_exec(7, PROGRAM_PYTHON, "shop"), 2);
+    capture_drain(capture);
+
+    uint64_t drained_ns = clock_now_ns();
+
+    assert_false(capture_settle(capture, drained_ns));
+    pass_time(PATIENCE_NS * 3 / 4);
+    tick_unattached(kernel_exec(8, PROGRAM_PYTHON, "mill"), 3);
+    capture_drain(capture);
+    assert_false(capture_settle(capture, drained_ns));
+    pass_time(PATIENCE_NS * 3 / 4);
+    assert_true(capture_settle(capture, drained_ns));
+    assert_false(capture_is_settled(capture));
+    assert_window_by("pid", "7/[unknown] 2");
+    fake_pool_stall(false);
 }
 
 TEST(a_verdict_that_never_comes_is_given_up)
@@ -416,6 +439,7 @@ int main(void)
         CAPTURE_TEST(a_missed_exit_of_the_named_process_ends_the_recording),
         CAPTURE_TEST(running_processes_are_examined_before_the_start),
         CAPTURE_TEST(ticks_before_the_verdict_are_kept_only_for_python),
+        CAPTURE_TEST(settling_waits_only_for_what_was_drained_in_time),
         CAPTURE_TEST(a_verdict_that_never_comes_is_given_up),
         CAPTURE_TEST(a_process_is_examined_again_while_the_loader_runs),
         CAPTURE_TEST(a_loader_that_never_ends_is_given_up_until_the_kernel_asks),
