@@ -36,6 +36,12 @@ void buffer_append(struct buffer *buffer, const void *data, size_t size)
         memcpy(added, data, size);
 }
 
+int buffer_take_chunk(const char *data, size_t size, void *buffer)
+{
+    buffer_append(buffer, data, size);
+    return 0;
+}
+
 void buffer_puts(struct buffer *buffer, const char *string)
 {
     buffer_append(buffer, string, strlen(string));

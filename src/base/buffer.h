@@ -20,6 +20,8 @@ void buffer_release(struct buffer *buffer);
 /* Adds `size` bytes for the caller to fill. Returns them, or NULL once the buffer has failed. */
 void *buffer_extend(struct buffer *buffer, size_t size);
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
+/* buffer_append() in the form that jansson's json_dump_callback() takes. Returns 0. */
+int buffer_take_chunk(const char *data, size_t size, void *buffer);
 void buffer_puts(struct buffer *buffer, const char *string);
 void buffer_putc(struct buffer *buffer, char byte);
 void buffer_printf(struct buffer *buffer, const char *format, ...)

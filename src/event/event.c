@@ -243,14 +243,9 @@ bool event_is_chosen(const json_t *event, uint32_t kinds, const struct profile_f
            profile_filter_choose(filter, profile, &chosen) == 0 && chosen[0];
 }
 
-static int append(const char *data, size_t size, void *out)
-{
-    buffer_append(out, data, size);
-    return 0;
-}
-
 void event_encode(const json_t *event, struct buffer *out)
 {
-    out->failed |= json_dump_callback(event, append, out, JSON_COMPACT | JSON_ENSURE_ASCII) < 0;
+    out->failed |=
+        json_dump_callback(event, buffer_take_chunk, out, JSON_COMPACT | JSON_ENSURE_ASCII) < 0;
     buffer_putc(out, '\n');
 }

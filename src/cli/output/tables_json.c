@@ -20,17 +20,11 @@ static void document_release(struct document *document)
     json_decref(document->root);
 }
 
-static int append_text(const char *data, size_t size, void *out)
-{
-    buffer_append(out, data, size);
-    return 0;
-}
-
 static bool print_document(const struct document *document)
 {
     auto_buffer struct buffer text = {0};
 
-    text.failed = document->failed || json_dump_callback(document->root, append_text, &text,
+    text.failed = document->failed || json_dump_callback(document->root, buffer_take_chunk, &text,
                                                          JSON_INDENT(2) | JSON_ENSURE_ASCII |
                                                              JSON_REAL_PRECISION(12)) < 0;
     buffer_putc(&text, '\n');
