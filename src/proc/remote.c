@@ -39,6 +39,7 @@ static int read_afresh(struct remote *remote, uint64_t address, void *out, size_
 
     if (remote->deadline_ns && clock_now_ns() >= remote->deadline_ns) {
         remote->allowance_bytes = 0;
+        remote->has_refused = true;
         return -E2BIG;
     }
     result = read_through(remote->thread, address, out, size);
@@ -113,8 +114,10 @@ static int read_live(struct remote *remote, uint64_t address, void *out, size_t 
         return -ESRCH;
     if (address < MIN_PAGE_BYTES)
         return -EFAULT;
-    if (size > remote->allowance_bytes || remote->allowance_bytes - size < overhead_bytes)
+    if (size > remote->allowance_bytes || remote->allowance_bytes - size < overhead_bytes) {
+        remote->has_refused = true;
         return -E2BIG;
+    }
     remote->allowance_bytes -= size + overhead_bytes;
     if (remote->resident)
         return resident_read(remote->resident, address, out, size);

@@ -26,6 +26,7 @@ struct remote {
     pid_t pid; /* 0 for a process that is gone: every read fails */
     pid_t thread;
     size_t allowance_bytes;
+    bool has_refused;                 /* a read, since the allowance was too small or had ended */
     struct remote_cache *cache;       /* borrowed, and released with free(); may be NULL */
     uint64_t deadline_ns;             /* if not 0, the allowance ends then */
     const struct remote_copy *copies; /* borrowed; reads are served from them first */

@@ -12,7 +12,6 @@
 #include "python/object/unwrap.h"
 
 #define ALLOWANCE_BYTES ((size_t)2 << 30)
-#define SPENT_BYTES ((size_t)1 << 20) /* with less left, a read may have been refused */
 #define DEADLINE_NS (8 * NS_PER_SECOND)
 #define MAX_CLASS_DEPTH 4
 #define MAX_CONSTANTS 1024
@@ -274,7 +273,7 @@ int python_find_in_module(const struct python_runtime *runtime, pid_t pid, uint6
         search_modules(&search);
     if (memory->remote.pid == 0)
         return -ESRCH;
-    return memory->remote.allowance_bytes < SPENT_BYTES ? -E2BIG : 0;
+    return memory->remote.has_refused ? -E2BIG : 0;
 }
 
 int python_find_function(const struct python_runtime *runtime, pid_t pid, const char *wanted,
