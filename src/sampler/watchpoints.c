@@ -119,6 +119,9 @@ static _Noreturn void run_probe(int socket)
     if (read(socket, &go, 1) != 1)
         _exit(EXIT_FAILURE);
     for (int round = 0; round < PROBE_ROUNDS; round++) {
+        if (round > 0)
+            usleep(PROBE_PAUSE_US);
+
         uint64_t start_ns = clock_now_ns();
 
         for (int i = 0; i < PROBE_HITS; i++)
@@ -127,7 +130,6 @@ static _Noreturn void run_probe(int socket)
         uint64_t each_ns = (clock_now_ns() - start_ns) / PROBE_HITS;
 
         best_ns = each_ns < best_ns ? each_ns : best_ns;
-        usleep(PROBE_PAUSE_US);
     }
     _exit(write(socket, &best_ns, sizeof(best_ns)) < 0);
 }
