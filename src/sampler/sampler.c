@@ -270,6 +270,8 @@ void sampler_get_stats(const struct sampler *sampler, struct sampler_stats *out)
     *out = sampler->stats;
     out->counters = sampler->control->counters;
     count_missed_runs(sampler, out);
+    out->runs_missed -= sampler->missed_before.runs_missed;
+    out->counters.runs_skipped -= sampler->missed_before.counters.runs_skipped;
     out->bpf_ns += out->counters.hit_ns;
 }
 
@@ -277,4 +279,6 @@ void sampler_reset_stats(struct sampler *sampler)
 {
     sampler->stats = (struct sampler_stats){.map_bytes = sampler->stats.map_bytes};
     sampler->control->counters = (struct bpf_counters){0};
+    sampler->missed_before = (struct sampler_stats){0};
+    count_missed_runs(sampler, &sampler->missed_before);
 }

@@ -25,6 +25,7 @@ struct sampler {
     struct count_table *tables; /* two for each lane of each CPU */
     size_t table_count;
     struct sampler_stats stats;
+    struct sampler_stats missed_before; /* the kernel's counts of missed runs at the last reset */
 
     struct build_layout layouts[MAX_LAYOUTS];
     uint32_t layout_count;
