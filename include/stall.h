@@ -62,7 +62,7 @@ struct step_watch {
     uint16_t gil_bytes;
     uint8_t gil_condition;
     uint8_t layout;
-    uint8_t may_be_parents; /* the first version seen in a fork may be of the step that forked */
+    uint8_t may_predate_fork; /* the first version seen in a fork may be of the step that forked */
     uint8_t padding[3];
 };
 ASSERT_SIZE(struct step_watch, 168);

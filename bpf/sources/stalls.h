@@ -98,7 +98,7 @@ WALK_GLOBAL int attend_to_step(uint32_t tid, uint32_t occasion, uint64_t now_ns)
 static __always_inline void begin_version(struct step_watch *watch, uint64_t now_ns)
 {
     watch->step.began_unseen &= watch->phase == PHASE_UNKNOWN;
-    watch->may_be_parents &= watch->phase == PHASE_UNKNOWN;
+    watch->may_predate_fork &= watch->phase == PHASE_UNKNOWN;
     watch->phase = PHASE_UNJUDGED;
     note_change(watch, now_ns);
     watch->step.began_ns = watch->changed_ns;
@@ -139,7 +139,7 @@ WALK_GLOBAL int follow_version(uint32_t tid, uint32_t occasion, uint64_t now_ns)
                    syscall_class_in(task_registers(task_current())) == SYSCALL_EPOLL &&
                    waits_for_work(tid, seen.context);
     /* From 3.12 a fork has its parent's loop until a hook has run, so its verdict may not last. */
-    bool is_same_step = watch->phase == PHASE_STEP && !rise && !watch->may_be_parents;
+    bool is_same_step = watch->phase == PHASE_STEP && !rise && !watch->may_predate_fork;
 
     if (!is_idle && (is_same_step || is_in_step(watch, seen.context))) {
         watch->phase = PHASE_STEP;

@@ -109,7 +109,7 @@ WALK_GLOBAL int waits_for_work(uint32_t tid, uint64_t context)
 static __always_inline bool is_in_step(const struct step_watch *watch, uint64_t context)
 {
     /* A fork keeps the frames of its parent's loop, but does not run that loop. */
-    if (watch->may_be_parents && watch->step.framed_loop != FRAMED_NONE)
+    if (watch->may_predate_fork && watch->step.framed_loop != FRAMED_NONE)
         return false;
     if (watch->step.framed_loop == FRAMED_GEVENT)
         return true;

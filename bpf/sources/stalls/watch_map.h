@@ -85,7 +85,7 @@ WALK_GLOBAL int start_watch(uint64_t address)
 
     uint32_t tid = task_tid(task);
     struct step_watch watch = {.process = target->id,
-                               .may_be_parents = tid == target_id_pid(target->id)};
+                               .may_predate_fork = tid == target_id_pid(target->id)};
 
     __sync_fetch_and_add(watch_count_of(tid), 1);
     if (!store_entry(&step_watches, &tid, &watch))
