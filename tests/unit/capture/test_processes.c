@@ -62,7 +62,8 @@ TEST(settling_waits_only_for_what_was_drained_in_time)
 {
     start(whole_host);
     fake_pool_stall(true);
-    tick_unattached(kernel_exec(7, PROGRAM_PYTHON, "shop"), 2);
+    kernel_count((struct fake_sample){
+        .process = kernel_exec(7, PROGRAM_PYTHON, "shop"), .stack = LOSS_UNREADABLE, .cpu = 2});
     capture_drain(capture);
 
     uint64_t drained_ns = clock_now_ns();
