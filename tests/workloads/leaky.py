@@ -56,6 +56,7 @@ async def watch():
 
 
 AUDIT, FRAMES = [], {}
+MOVING, SCRATCH = entries(), []
 RECENT = collections.deque(maxlen=3)
 remember = make_recorder()
 logging.getLogger("shop").addHandler(Keeper())
@@ -67,6 +68,12 @@ def leak_array(number):
     import numpy
 
     FRAMES[number] = numpy.ones((40, 25))[::2]  # a view, which keeps all of its base
+
+
+def move_table(number):
+    """No leak: a small list keeps its entries, but its table moves, and the old one is reused."""
+    MOVING[20:] = [None] * (number % 5 * 60)
+    SCRATCH[:] = [[None] * size for size in range(20, 300, 2)]
 
 
 def churn(number):
@@ -85,6 +92,7 @@ LEAKS = {
     "tasks": lambda number: asyncio.ensure_future(watch()),
     "numpy": leak_array,
     "native": lambda number: ctypes.memset(libc.malloc(200_000), 1, 200_000),
+    "moving": move_table,
     "none": lambda number: None,
 }
 

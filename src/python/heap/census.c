@@ -165,7 +165,7 @@ static int run_stages(struct walk *walk, const struct resident_sizes *sizes)
     heap_find_tracked(walk, &unreached);
     heap_scan_pools(walk, &unreached.untracked, &used_bytes, &free_bytes);
 
-    /* New objects must not pass for held from C, so revisit large containers and threads. */
+    /* New objects must not pass for held from C, so revisit containers and threads. */
     resident_forget_all(&walk->pages);
     heap_revisit_containers(walk);
     for (size_t i = count; i > 0; i--)

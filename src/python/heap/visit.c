@@ -6,9 +6,12 @@
 #include "python/heap/walk.h"
 #include "python/object/deque.h"
 
-/* Beyond this many items, a container is read afresh, and again if its table moves meanwhile. */
-#define MIN_RECHECKED_ITEMS 256
+/* From this many items, a container is read afresh, and again if its table moves meanwhile. */
+#define MIN_LARGE_ITEMS 256
 #define MAX_READINGS 4
+/* A smaller one may move too, and is looked at once more at the end. Each look can cost a read. */
+#define MIN_REVISITED_ITEMS 8
+#define MAX_SMALL_REVISITS 65536
 #define STAMPED_WORDS 5
 
 static uint64_t item_count(struct walk *walk, const struct heap_object *object)
@@ -132,8 +135,9 @@ static const struct visitor {
 };
 _Static_assert(ARRAY_SIZE(visitors) == KIND_COUNT, "a visitor for each kind");
 
-/* The offset of the pointer to a large container's table; 0 for any other object. */
-static uint64_t large_table_offset(struct walk *walk, const struct heap_object *object)
+/* The offset of the pointer to a container's table; 0 for a smaller one, or any other object. */
+static uint64_t table_offset_of(struct walk *walk, const struct heap_object *object,
+                                uint64_t min_items)
 {
     const struct inspection_layout *inspection = walk->memory.inspection;
     uint64_t size_offset = walk->memory.objects->object_size, table_offset;
@@ -157,7 +161,7 @@ static uint64_t large_table_offset(struct walk *walk, const struct heap_object *
     default:
         return 0;
     }
-    return walk_field(walk, object, size_offset) >= MIN_RECHECKED_ITEMS ? table_offset : 0;
+    return walk_field(walk, object, size_offset) >= min_items ? table_offset : 0;
 }
 
 static bool reload(struct walk *walk, struct heap_object *object)
@@ -217,14 +221,18 @@ void heap_visit(struct walk *walk, struct heap_object *object)
 {
     const struct heap_type *type = object->type;
     const struct visitor *visitor = &visitors[type->kind];
-    uint64_t table_offset = walk->suspects ? 0 : large_table_offset(walk, object);
+    uint64_t table_offset = walk->suspects ? 0 : table_offset_of(walk, object, MIN_LARGE_ITEMS);
 
     if (!visitor->adds_self)
         add_self(walk, object, 0);
-    if (table_offset)
+    if (table_offset) {
         visit_large(walk, object, table_offset);
-    else if (visitor->visit)
+    } else if (visitor->visit) {
+        if (!walk->suspects && walk->container_count < MAX_SMALL_REVISITS &&
+            table_offset_of(walk, object, MIN_REVISITED_ITEMS))
+            remember(walk, object);
         visitor->visit(walk, object);
+    }
     if (type->has_attributes)
         heap_visit_attributes(walk, object);
     for (size_t i = 0; i < type->field_count; i++) {
@@ -242,7 +250,8 @@ void heap_revisit_containers(struct walk *walk)
         struct heap_container container = walk->containers[i];
         struct heap_object object;
 
-        if (walk_load(walk, container.address, &object) < 0 || !large_table_offset(walk, &object) ||
+        if (walk_load(walk, container.address, &object) < 0 ||
+            !table_offset_of(walk, &object, MIN_REVISITED_ITEMS) ||
             stamp_of(walk, &object) == container.stamp)
             continue;
         object.path = container.path;

@@ -84,7 +84,7 @@ struct walk {
     unsigned nesting; /* of the visits under way */
     int64_t credit;   /* for loading pages out of turn */
 
-    /* The large containers, as they were when visited. */
+    /* The containers to revisit, as they were when visited. */
     struct heap_container {
         uint64_t address, stamp;
         uint32_t path;
@@ -185,7 +185,7 @@ uint32_t walk_take_queue(struct walk *walk, struct heap_queue *out);
 
 /* visit.c: sizes an object, and follows its references. */
 void heap_visit(struct walk *walk, struct heap_object *object);
-/* Follows what the large containers have gained since their visits. */
+/* Follows what containers have gained since their visits. */
 void heap_revisit_containers(struct walk *walk);
 
 /* containers.c. Each visit adds the blocks that the object owns, and follows its items. */

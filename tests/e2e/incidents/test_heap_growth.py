@@ -48,6 +48,14 @@ def test_churn_alone_is_no_growth(lab, leak, name):
 
 
 @pytest.mark.slow
+def test_a_small_list_keeps_its_items_though_its_table_moves(lab):
+    pid = lab.start(with_loops("3.12"), "leaky.py", "moving").pid
+    found = [heaps.by_type(heaps.take(lab, "-p", pid).counts, "__main__.MOVING")["__main__.Entry"]
+             for _ in range(40)]
+    assert found.count(20) >= 35, found  # it may move during its second reading too
+
+
+@pytest.mark.slow
 def test_a_native_leak_is_told_from_one_of_objects(lab):
     census = watch(lab, "3.12", "native")
     assert "Most of the growth is not in Python objects" in census.text, census.text
