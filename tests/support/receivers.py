@@ -148,7 +148,8 @@ class Server(http.server.ThreadingHTTPServer):
 class Flushes:
     """Answers as Pyroscope 2 does: all requests that have come, at its next flush."""
 
-    PERIOD_S = 0.5
+    # Pyroscope's 0.5 s would divide each window, and so split its requests the same way each time.
+    PERIOD_S = 0.53
 
     def __init__(self, answers=()):
         """`answers` come first, and 200 after them."""
