@@ -73,10 +73,12 @@ def test_times_are_kept_on_request_and_survive_pprof(lab, python):
 def test_sentry_tells_the_application_from_the_standard_library(lab, python):
     path = lab.folder / "out.sentry.json"
     lab.profile(python, "threads.py", "python", flags=["-o", path])
-    assert len(timelines.sentry([path.read_bytes()])) == 3
     profile = json.loads(path.read_bytes())["profile"]
-    assert {it["name"] for it in profile["thread_metadata"].values()} == {
-        "MainThread", "early-bird", "late comer"}
+    # A tick may also hit an ending thread that has given up its id, and so gets a lane of its own.
+    lanes = [lane for lane, spans in timelines.sentry([path.read_bytes()]).items()
+             if any(span.stack != ("[no python frame]",) for span in spans)]
+    assert sorted(profile["thread_metadata"][lane]["name"] for lane in lanes) == [
+        "MainThread", "early-bird", "late comer"]
     assert {(it["module"], it["in_app"]) for it in profile["frames"] if "module" in it} >= {
         ("threading", False), ("__main__", True)}
     assert not any(it["in_app"] for it in profile["frames"] if it.get("module") == "threading")
