@@ -10,7 +10,7 @@ from support.lab import scratch_lab
 from support.pythons import MATRIX
 
 GROWTH = 10
-WARM_UP_SECONDS = 4
+WARM_UP_SECONDS = 8  # in wall mode, the first reading of 10,000 sleeping threads can take over 4 s
 
 
 class Size(NamedTuple):
