@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import random
 import select
 import struct
 import sys
@@ -86,12 +87,18 @@ def work_briefly(seconds):
     return work(seconds)
 
 
+def short_runs():
+    """Lengths up to a period at 199 Hz. Equal ones could fall in step with the timer."""
+    chance = random.Random(1)
+    return [chance.uniform(0, 0.005) for _ in range(180)]
+
+
 def short_threads():
-    return [truth for _ in range(150) for truth in in_thread(work_briefly, 0.003)]
+    return [truth for seconds in short_runs() for truth in in_thread(work_briefly, seconds)]
 
 
 def short_children():
-    return [truth for _ in range(150) for truth in in_child(os.fork, work_briefly, 0.003)]
+    return [truth for seconds in short_runs() for truth in in_child(os.fork, work_briefly, seconds)]
 
 
 def sip_each_cpu():

@@ -111,7 +111,7 @@ def test_timers_that_cannot_be_replaced_in_time_keep_the_rate(lab, cgroups, pyth
 
 
 @pytest.mark.parametrize("scenario", ["short_threads", "short_children"])
-def test_runs_far_shorter_than_a_period_get_their_share(lab, cgroups, python, scenario):
+def test_runs_shorter_than_a_period_get_their_share(lab, cgroups, python, scenario):
     child = wanderer(lab, cgroups, python, scenario)
     recorder = record_in_cgroups(lab, "-p", child.pid, "-s", rate_hz=199)
     truths = child.turn()["truths"]
