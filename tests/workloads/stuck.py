@@ -133,8 +133,11 @@ def variables():
 
 
 def busy():
+    """Calls two chains in turn. Their frames end by returning, or with an argument by an error."""
+    keys = {} if sys.argv[2:] else {0: 0}
+
     def leaf():
-        pass
+        return keys[0]
 
     def left():
         under_left()
@@ -147,8 +150,11 @@ def busy():
 
     pause()
     while True:
-        left()
-        right()
+        for chain in left, right:
+            try:
+                chain()
+            except KeyError:
+                pass
 
 
 def uninterruptible():

@@ -14,11 +14,19 @@
 
 #define MAX_WALKS 64
 
+/* Known in 3.11 to 3.13, where an ended frame looks whole until another takes its place. */
+enum phase {
+    PHASE_UNKNOWN,
+    PHASE_EXECUTING,        /* also while it calls C */
+    PHASE_CALLING_OR_ENDED, /* it has saved the depth of its value stack */
+};
+
 /* What one walk saw of one frame. */
 struct step {
     uint64_t frame;
     uint64_t code;
     int32_t offset;
+    enum phase phase;
     bool is_entry;
     bool is_on_data_stack;
     bool is_compiled;
@@ -204,6 +212,16 @@ static const struct python_function *find_function(struct python_reader *reader,
     return function;
 }
 
+static enum phase read_phase(const struct python_memory *memory, const uint8_t *copy)
+{
+    uint16_t depth = memory->inspection->frame_stack_depth;
+
+    if (!(memory->walk->flags & LAYOUT_DATA_STACK) || !depth ||
+        frame_is_compiled(memory->walk, copy))
+        return PHASE_UNKNOWN;
+    return (int32_t)field32(copy, depth) < 0 ? PHASE_EXECUTING : PHASE_CALLING_OR_ENDED;
+}
+
 /* `copy` holds the start of the frame at address `frame`. */
 static struct step read_step(struct python_memory *memory, uint64_t frame, const uint8_t *copy)
 {
@@ -219,6 +237,7 @@ static struct step read_step(struct python_memory *memory, uint64_t frame, const
         .frame = frame,
         .code = code,
         .offset = offset_at(frame_distance(layout, copy, bytecode)),
+        .phase = read_phase(memory, copy),
         .is_entry = frame_is_entry(layout, copy) || !(layout->flags & LAYOUT_DATA_STACK),
         .is_on_data_stack = frame_is_on_data_stack(layout, copy),
         .is_compiled = frame_is_compiled(layout, copy),
@@ -366,24 +385,44 @@ static size_t count_agreeing(const struct steps *a, const struct steps *b)
     return count;
 }
 
+/*
+ * The thread runs on between the reading of its leaf's address and that of its frames. So ended
+ * frames can seem to be callees of newer ones, and in a tight loop two walks can agree on that.
+ * In a sound walk the leaf executes, and no frame that the interpreter has left for a callee does.
+ */
+static bool is_sound(const struct steps *steps)
+{
+    for (size_t i = 1; i < steps->count; i++) {
+        const struct step *callee = &steps->items[i - 1];
+
+        if (steps->items[i].phase == PHASE_EXECUTING && callee->is_on_data_stack &&
+            !is_root(callee))
+            return false;
+    }
+    return !steps->broken && (steps->count == 0 || steps->items[0].phase != PHASE_CALLING_OR_ENDED);
+}
+
 int python_stack_add_thread(struct python_reader *reader, uint64_t state, struct python_stack *out)
 {
-    auto_with(steps_release) struct steps now = {0}, before = {0};
-    int result = walk_thread(reader, state, &now);
+    /* `best` is the latest sound walk, or else the latest. */
+    auto_with(steps_release) struct steps best = {0}, other = {0};
+    int result = walk_thread(reader, state, &best);
     size_t agreeing = 0;
 
     for (int walks = 1; result == 0 && walks < MAX_WALKS; walks++) {
-        struct steps spare = before;
-
-        before = now;
-        now = spare;
         /* The first walk may use pages left from another thread's, since this one checks it. */
         remote_refresh(&reader->memory.remote);
-        result = walk_thread(reader, state, &now);
-        agreeing = count_agreeing(&before, &now);
-        if (agreeing == now.count && agreeing == before.count && !now.broken && !before.broken)
+        result = walk_thread(reader, state, &other);
+        if (is_sound(&other) || !is_sound(&best)) {
+            struct steps earlier = best;
+
+            best = other;
+            other = earlier;
+        }
+        agreeing = count_agreeing(&best, &other);
+        if (agreeing == best.count && agreeing == other.count && is_sound(&best) && !other.broken)
             break;
     }
-    out->moving |= agreeing < now.count || agreeing < before.count;
-    return result < 0 ? result : add_frames(reader, &now, now.count - agreeing, out);
+    out->moving |= agreeing < best.count || agreeing < other.count;
+    return result < 0 ? result : add_frames(reader, &best, best.count - agreeing, out);
 }

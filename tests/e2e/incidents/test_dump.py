@@ -234,14 +234,15 @@ def test_gevent_workers(lab, name):
 
 
 @pytest.mark.pythons("3.12", rest="slow")
-def test_a_moving_stack_is_right_or_marked(lab, python):
-    child = lab.start(python, "stuck.py", "busy")
+@pytest.mark.parametrize("args", [[], ["raise"]], ids=["returns", "errors"])
+def test_a_moving_stack_is_right_or_marked(lab, python, args):
+    child = lab.start(python, "stuck.py", "busy", *args)
     child.resume()
     threads_once(lab, child, lambda threads: "pause" not in names(threads["MainThread"]))
     chains = [["leaf", "under_left", "left", "busy", "<module>"],
               ["leaf", "right", "busy", "<module>"]]
     possible = [chain[start:] for chain in chains for start in range(len(chain) - 1)]
-    for _ in range(40):
+    for _ in range(100):
         stack = names(threads_of(lab, child)["MainThread"])
         assert stack[stack[0] == "[unknown]":] in possible
 
