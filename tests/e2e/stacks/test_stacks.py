@@ -1,5 +1,7 @@
 """Stacks are exactly those that the interpreter reports, in their true proportions."""
 
+import os
+
 import pytest
 
 from support.folded import Frame, code_frames, is_whole, names
@@ -58,7 +60,12 @@ def test_thread_in_c_with_the_gil_released(lab, python):
 
 @pytest.mark.pythons("3.8", "3.14", rest="slow")
 def test_thread_in_the_kernel(lab, python):
-    recording, report = lab.profile(python, "threads.py", "kernel")
+    child = lab.start(python, "threads.py", "kernel")
+    # A thread that wakes is billed for the time that it waits to preempt one in the kernel, which
+    # would falsify the truth on 2.7, where wake-ups are frequent. Batch threads do not preempt.
+    for tid in os.listdir(f"/proc/{child.pid}/task"):
+        os.sched_setscheduler(int(tid), os.SCHED_BATCH, os.sched_param(0))
+    recording, report = lab.record(child)
     assert_found(recording, *report["truths"].values())
 
 
