@@ -402,27 +402,38 @@ static bool is_sound(const struct steps *steps)
     return !steps->broken && (steps->count == 0 || steps->items[0].phase != PHASE_CALLING_OR_ENDED);
 }
 
+static bool has_root(const struct steps *steps)
+{
+    return steps->count > 0 && !steps->broken;
+}
+
 int python_stack_add_thread(struct python_reader *reader, uint64_t state, struct python_stack *out)
 {
-    /* `best` is the latest sound walk, or else the latest. */
+    /* `best` is the latest sound walk, or else the latest that has a root, or else the latest. */
     auto_with(steps_release) struct steps best = {0}, other = {0};
     int result = walk_thread(reader, state, &best);
     size_t agreeing = 0;
+    bool differ = false;
 
     for (int walks = 1; result == 0 && walks < MAX_WALKS; walks++) {
         /* The first walk may use pages left from another thread's, since this one checks it. */
         remote_refresh(&reader->memory.remote);
         result = walk_thread(reader, state, &other);
-        if (is_sound(&other) || !is_sound(&best)) {
+        /* A walk that found no root says nothing of which frames stayed. */
+        differ = has_root(&best) && !has_root(&other);
+        if (differ)
+            continue;
+        if (is_sound(&other) || !is_sound(&best) || !has_root(&best)) {
             struct steps earlier = best;
 
             best = other;
             other = earlier;
         }
         agreeing = count_agreeing(&best, &other);
-        if (agreeing == best.count && agreeing == other.count && is_sound(&best) && !other.broken)
+        differ = agreeing < best.count || agreeing < other.count || best.broken != other.broken;
+        if (!differ && is_sound(&best))
             break;
     }
-    out->moving |= agreeing < best.count || agreeing < other.count;
+    out->moving |= differ;
     return result < 0 ? result : add_frames(reader, &best, best.count - agreeing, out);
 }
