@@ -1,6 +1,7 @@
 """The OOM killer's victims, and those of an ordinary kill, on every kernel."""
 
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ def test_an_out_of_memory_kill_is_told_from_another(lab, python):
     assert glutton.wait() == -signal.SIGKILL
     cgroups.move(other, "tight").signal(signal.SIGKILL)
     events = {event["pid"]: event for event in watcher.finish()}
+    # Shown on failure: the kernel says here if it reaped the victim's memory, and when.
+    print(subprocess.check_output(["dmesg"], text=True)[-2000:], watcher.log.read_text())
     oom, killed = events[glutton.pid], events[other.pid]
     assert (oom["signal"], oom["cause"], oom["sender"]) == ("SIGKILL", "oom", None)
     assert (killed["signal"], killed["cause"]) == ("SIGKILL", "killed")
