@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.frameworks import with_loops
+from support.frameworks import need_frameworks, with_loops
 from support.needs import missing, need_peer
 from support.paths import PY_SPY, WORKLOADS
 from support.privileges import as_user, public_program
@@ -245,6 +245,15 @@ def test_a_moving_stack_is_right_or_marked(lab, python, args):
     for _ in range(100):
         stack = names(threads_of(lab, child)["MainThread"])
         assert stack[stack[0] == "[unknown]":] in possible
+
+
+@pytest.mark.slow
+def test_a_deep_moving_stack_keeps_its_root(lab):
+    child = lab.start(need_frameworks("3.13"), "busy_site.py")
+    stacks = [names(threads_of(lab, child)["MainThread"]) for _ in range(100)]
+    rootless = [stack for stack in stacks if stack[-1:] != ["<module>"]]
+    assert all({"[unknown]", "[truncated]"} & set(stack) for stack in rootless)
+    assert len(rootless) <= 10
 
 
 def test_groups_make_the_straggler_stand_out(host):
