@@ -76,6 +76,10 @@ int on_tick(void *context)
         return 0;
 
     uint32_t tid = current_tid_in(target->id);
+
+    if (!tid) /* an ending thread gives up its id in a PID namespace just before its last switch */
+        return 0;
+
     int uses = steps_are_watched() ? share_tick(walk_index, tid, start_ns) : TICK_SAMPLES;
 
     if (!uses)

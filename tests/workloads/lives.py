@@ -95,6 +95,12 @@ def successive_threads():
     return [in_thread(fresh("thread_%d" % number)) for number in range(5)]
 
 
+def brief_threads(count):
+    for _ in range(int(count)):
+        in_thread(os.getpid)
+    return []
+
+
 def reuse_thread_id(seconds):
     """Writes a sysctl, so it is for guests only. Needs 3.8."""
     def run(name):

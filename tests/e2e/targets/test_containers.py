@@ -135,3 +135,13 @@ def test_the_profiler_in_a_container_sees_only_that_container(node, python):
     output, errors = child.popen.communicate(timeout=TIMEOUT_S)
     stacks = Stacks.parse(output.decode())
     assert stacks.through("inside").total() == stacks.total() > 0, errors
+
+
+@pytest.mark.pythons("debian")
+def test_in_a_container_no_sample_lacks_its_thread(host, python):
+    """An ending thread runs on for a moment after it has given up its id in the namespace."""
+    recording, _ = host.record(host.start(python, "lives.py", "brief_threads", 10000),
+                               rate_hz=4999)
+    assert recording.stats["samples"] > 0
+    assert recording.stats["modes"]["cpu"]["samples_no_thread"] == 0
+    assert "no thread" not in recording.stderr

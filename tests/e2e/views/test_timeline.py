@@ -74,11 +74,9 @@ def test_sentry_tells_the_application_from_the_standard_library(lab, python):
     path = lab.folder / "out.sentry.json"
     lab.profile(python, "threads.py", "python", flags=["-o", path])
     profile = json.loads(path.read_bytes())["profile"]
-    # A rare tick without a Python frame gets a lane of its own, with an id that no real thread has.
-    lanes = [lane for lane, spans in timelines.sentry([path.read_bytes()]).items()
-             if int(lane) < 1 << 22 or any(it.stack != ("[no python frame]",) for it in spans)]
-    assert sorted(profile["thread_metadata"][lane]["name"] for lane in lanes) == [
-        "MainThread", "early-bird", "late comer"]
+    assert len(timelines.sentry([path.read_bytes()])) == 3
+    assert {it["name"] for it in profile["thread_metadata"].values()} == {
+        "MainThread", "early-bird", "late comer"}
     assert {(it["module"], it["in_app"]) for it in profile["frames"] if "module" in it} >= {
         ("threading", False), ("__main__", True)}
     assert not any(it["in_app"] for it in profile["frames"] if it.get("module") == "threading")
