@@ -109,10 +109,33 @@ static char read_watched(void)
     return watched[32];
 }
 
+/* The mean time of a round's hits. */
+static uint64_t time_round(void)
+{
+    char (*volatile hit)(void) = read_watched; /* so that the call is not inlined */
+    uint64_t start_ns = clock_now_ns();
+
+    for (int i = 0; i < PROBE_HITS; i++)
+        hit();
+    return (clock_now_ns() - start_ns) / PROBE_HITS;
+}
+
+uint64_t watchpoints_time_trap(int program_fd)
+{
+    auto_close int fd =
+        watchpoint_open(program_fd, gettid(), (struct watchpoint){(uintptr_t)read_watched, true});
+
+    if (fd < 0)
+        return UINT64_MAX;
+
+    uint64_t each_ns = time_round();
+
+    return watchpoint_stop(fd) == PROBE_HITS ? each_ns : UINT64_MAX;
+}
+
 static _Noreturn void run_probe(int socket)
 {
     uint64_t best_ns = UINT64_MAX;
-    char (*volatile hit)(void) = read_watched; /* so that the call is not inlined */
     char go;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -122,12 +145,7 @@ static _Noreturn void run_probe(int socket)
         if (round > 0)
             usleep(PROBE_PAUSE_US);
 
-        uint64_t start_ns = clock_now_ns();
-
-        for (int i = 0; i < PROBE_HITS; i++)
-            go = hit();
-
-        uint64_t each_ns = (clock_now_ns() - start_ns) / PROBE_HITS;
+        uint64_t each_ns = time_round();
 
         best_ns = each_ns < best_ns ? each_ns : best_ns;
     }

@@ -39,3 +39,9 @@ enum watchpoint_trial {
 /* Tries a watchpoint on a child of our own, and measures what a hit costs the thread. */
 int watchpoints_try(int program_fd, enum watchpoint_trial trial, uint64_t *hit_ns,
                     struct error *error);
+
+/*
+ * Times a few traps on code in the calling thread, and returns what one costs, or UINT64_MAX. Only
+ * for a machine that has passed watchpoints_try(): on another, the thread might stall for ever.
+ */
+uint64_t watchpoints_time_trap(int program_fd);

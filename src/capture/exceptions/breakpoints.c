@@ -15,6 +15,7 @@
 #define AUDITED_ENTRIES 2000
 #define AUDIT_REVIEW_NS (200 * NS_PER_MS)
 #define LOAD_REVIEW_NS (100 * NS_PER_MS)
+#define FIRST_TRAP_WAIT_NS (20 * NS_PER_MS)
 #define BUSY_PERCENT 75 /* of one core */
 #define MIN_UNSEEN 20
 #define MAX_UNSEEN_PERCENT 2
@@ -247,6 +248,23 @@ static void review_load(struct breakpoints *all)
     }
 }
 
+/*
+ * A slow spell of a shared host can outlast the first timing of a trap, and too high a price scales
+ * the counts up too far. So pauses time it again, ever more rarely, and the lowest price holds.
+ */
+static void review_trap(struct breakpoints *all)
+{
+    if (!all->cycle.paused || clock_now_ns() < all->trap_due_ns)
+        return;
+
+    uint64_t trap_ns = watchpoints_time_trap(all->programs.on_allocation);
+
+    if (trap_ns < all->programs.control->trap_ns)
+        all->programs.control->trap_ns = trap_ns;
+    all->trap_wait_ns = all->trap_wait_ns ? all->trap_wait_ns * 5 / 4 : FIRST_TRAP_WAIT_NS;
+    all->trap_due_ns = clock_now_ns() + all->trap_wait_ns;
+}
+
 static void review_audit(struct breakpoints *all)
 {
     uint64_t unseen = all->stats.unseen = all->programs.control->unseen;
@@ -269,6 +287,7 @@ static void on_step(void *context)
     sampler_poll(all->tracker->sampler); /* a fork's notice wakes nobody */
     idmap_remove_if(&all->processes, step_process, all);
     review_load(all);
+    review_trap(all);
     review_audit(all);
     loop_timer_set(all->loop, all->timer, all->cycle.due_ns);
 }

@@ -18,6 +18,8 @@ struct breakpoints {
     int timer;
     uint64_t switching_ns; /* what pausing and resuming have cost us */
     uint64_t load_read_ns; /* when the processes' CPU times were last read */
+    uint64_t trap_due_ns;  /* when a trap is timed again */
+    uint64_t trap_wait_ns; /* until the time after that */
     bool started, stopped;
     bool said_scaled;
 };
