@@ -47,10 +47,10 @@ test -f result/vmlinuz
 find tree -path '*/bin/busybox' -type f -exec cp {} result/busybox \;
 cp result/busybox initrd/bin
 
-# Numbered, so that the guest loads each module after those that it needs.
+# Numbered, so that the guest loads each module after those that it needs. brd is a disk to swap to.
 depmod --basedir tree "$version"
 modprobe --dirname tree --set-version "$version" --config /dev/null --show-depends --all \
-    virtio_pci 9pnet_virtio 9p >needed
+    virtio_pci 9pnet_virtio 9p brd >needed
 awk '$1 == "insmod" && !seen[$2]++ { printf "%02d %s\n", NR, $2 }' needed |
     while read -r number module; do
         xz --decompress --stdout --force "$module" >"initrd/modules/$number.ko"
