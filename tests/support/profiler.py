@@ -62,14 +62,16 @@ class Recorder(Child):
                 links += path.read_text()
         return set(re.findall(r"^tp_name:\s*(\S+)", links, re.M))
 
-    def wait_until_sampling(self):
-        def started():
-            ended = self.popen.poll() is not None
-            sampling = re.search("sampling|tracing", self.stderr.lower())
-            assert sampling or not ended, self.stderr
-            return sampling
+    def starts(self):
+        """Waits until it samples or has ended, and says whether it got to sample."""
+        def sampling():
+            return bool(re.search("sampling|tracing", self.stderr.lower()))
 
-        wait_until(started, "sampling to start")
+        wait_until(lambda: self.popen.poll() is not None or sampling(), "sampling to start")
+        return sampling()
+
+    def wait_until_sampling(self):
+        assert self.starts(), self.stderr
         return self
 
     def finish(self, status=0):

@@ -40,7 +40,7 @@ struct armed {
 
     /* While a job runs, only the job may touch these. */
     struct watch watch, audit;
-    int result;
+    int result, audit_result;
 };
 
 static void run_arming(struct pool_job *job)
@@ -60,7 +60,9 @@ static void run_arming(struct pool_job *job)
     /* Last, since a thread that has this one would seem to have inherited the others. */
     if (process->result == 0 && process->stage == STAGE_ARM_AGAIN && !process->parent &&
         statics[STATIC_TRACEBACK_TYPE])
-        process->result = watch_arm_at(&process->audit, programs->on_allocation, &size, 1);
+        process->audit_result = watch_arm_at(&process->audit, programs->on_allocation, &size, 1);
+    if (process->audit_result < 0)
+        watch_close(&process->audit);
 }
 
 static void disarm(struct armed *process)
@@ -96,6 +98,20 @@ static void refuse(struct breakpoints *all, const struct armed *process)
         log_warning("%s", all->failure.text);
 }
 
+/* The breakpoints count without the audit, so a process that has no room for it keeps them. */
+static void say_unaudited(struct breakpoints *all, const struct armed *process)
+{
+    int result = process->audit_result;
+
+    if (all->said_unaudited)
+        return;
+    all->said_unaudited = true;
+    log_warning("the exceptions of process %d are counted, but without the check that all are "
+                "seen: %s.",
+                process->watch.pid,
+                result == -ENOSPC ? "no debug register is left for it" : strerror(-result));
+}
+
 static void finish_arming(struct pool_job *job, bool ran)
 {
     struct armed *process = (struct armed *)job;
@@ -108,6 +124,8 @@ static void finish_arming(struct pool_job *job, bool ran)
         disarm(process);
         return;
     }
+    if (process->audit_result < 0)
+        say_unaudited(all, process);
     set_paused(process, all->cycle.paused || !all->started);
     process->armed_ns = process->armed_ns ?: clock_now_ns();
     process->due_ns = clock_now_ns() + WATCH_SECOND_ARMING_NS;

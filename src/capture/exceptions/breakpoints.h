@@ -21,7 +21,7 @@ struct breakpoints {
     uint64_t trap_due_ns;  /* when a trap is timed again */
     uint64_t trap_wait_ns; /* until the time after that */
     bool started, stopped;
-    bool said_scaled;
+    bool said_scaled, said_unaudited;
 };
 
 /* Fails if the machine has no debug registers that work. The tracker must have its sampler. */

@@ -1,6 +1,7 @@
 """--mode exceptions: the counts are the program's own, or the recording says why they are not."""
 
 import bisect
+import platform
 import subprocess
 from collections import Counter
 
@@ -9,7 +10,8 @@ import pytest
 from support.agent import Agent
 from support.folded import Stacks, names
 from support.paths import PROGRAM, SANITIZED
-from support.processes import TIMEOUT_S
+from support.processes import TIMEOUT_S, wait_until
+from support.profiler import Recorder
 
 pytestmark = pytest.mark.pythons("3.12")
 EXACT = ["--mode", "exceptions", "--max-overhead", 1000]
@@ -81,12 +83,25 @@ def test_tracebacks_that_no_breakpoint_saw_get_a_warning(lab, python):
 
 def test_a_process_without_free_debug_registers_is_refused(lab, python):
     child = lab.start(python, "exceptions.py", "kinds")
-    for _ in range(8):  # a CPU has at most 16, and each recording takes two
-        result = lab.run("record", "-p", child.pid, *EXACT, "-d", "0.01")
-        if result.returncode:
+    for _ in range(9):  # a CPU has at most 16, and each recording takes two
+        recorder = lab.enter_context(Recorder(lab.folder, "-p", child.pid, *EXACT))
+        if not recorder.starts():
             break
-        lab.recorder("-p", child.pid, *EXACT)
-    assert result.returncode == 1 and "debug registers are in use" in result.stderr
+    assert recorder.wait() == 1 and "debug registers are in use" in recorder.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it counts on x86's four registers")
+def test_a_process_without_a_register_for_the_audit_is_still_counted(lab, python):
+    child = lab.start(python, "exceptions.py", "kinds")
+    for _ in range(2):
+        lab.recorder("-p", child.pid, "--call", "in_threads", command="trace")
+    recorder = lab.recorder("-p", child.pid, *EXACT)
+    wait_until(lambda: "warning" in recorder.stderr, "the audit to be tried")
+    truth = child.turn()
+    recording = recorder.stop()
+    assert counted(recording.stacks) == raised(truth)
+    assert "no debug register is left" in recording.stderr
+    assert recording.stats["exceptions"]["tracebacks_audited"] == 0
 
 
 @pytest.mark.slow
