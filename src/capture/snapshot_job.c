@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+#include "base/heap.h"
+
+/* The stacks of so many take megabytes in small blocks, which the allocator would keep. */
+#define MANY_THREADS 1000
+
 struct snapshot_job snapshot_job_of(const struct sink_parts *parts, const struct tracked *process)
 {
     return (struct snapshot_job){
@@ -15,8 +20,12 @@ struct snapshot_job snapshot_job_of(const struct sink_parts *parts, const struct
 
 void snapshot_job_release(struct snapshot_job *job)
 {
+    bool is_large = job->snapshot.thread_count >= MANY_THREADS;
+
     python_snapshot_release(&job->snapshot);
     free(job->directory);
+    if (is_large)
+        heap_trim();
 }
 
 struct python_snapshot_request snapshot_job_take(struct snapshot_job *job)

@@ -291,6 +291,9 @@ static int add_frames(struct python_reader *reader, const struct steps *steps, s
 {
     size_t start = out->count;
 
+    /* At once, since spare room in the stacks of thousands of threads adds up. */
+    if (array_reserve(out->frames, out->capacity, start + steps->count - first) < 0)
+        return -ENOMEM;
     out->truncated |= steps->broken || steps->too_deep;
     for (size_t i = first; i < steps->count; i++) {
         const struct step *step = &steps->items[i];
@@ -312,8 +315,6 @@ static int add_frames(struct python_reader *reader, const struct steps *steps, s
             out->moving = true;
             continue;
         }
-        if (array_reserve(out->frames, out->capacity, out->count + 1) < 0)
-            return -ENOMEM;
         frame = &out->frames[out->count++];
         *frame = (struct python_frame){
             .address = step->frame,

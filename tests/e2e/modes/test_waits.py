@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from bench.meters import Memory
+from support.paths import SANITIZED
+from support.processes import wait_until
 from support.waits import (assert_blocked_throughout, assert_kinds_agree,
                            assert_long_waits_have_their_own_stacks, seconds_by_kind)
 
@@ -53,6 +56,21 @@ def test_thousands_of_threads_that_wake_at_once(lab, python):
     stats = recording.stats
     assert stats["samples"] == pytest.approx(4001 * 99 * stats["duration_ns"] / 1e9, rel=0.05)
     assert stats["samples_lost"] < 0.01 * stats["samples"], stats["losses"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers keep freed memory")
+@pytest.mark.pythons("3.12")
+def test_the_memory_for_reading_thousands_of_threads_is_given_back(lab, python):
+    child = lab.start(python, "scaled.py", 1, 4000, 200)
+    recorder = lab.recorder("-p", child.pid, *WALL, rate_hz=99)
+
+    def has_shrunk():
+        used = Memory.read(recorder.host_pid)
+        return used.resident > 64 << 20 and used.anonymous < 24 << 20
+
+    wait_until(has_shrunk, "the memory to rise with the stacks, and to fall again")
+    assert recorder.stop().stacks.through("serve").total() > 4000
 
 
 @pytest.mark.pythons("debian")
