@@ -5,6 +5,8 @@ mark on the whole matrix. `pythons(..., rest="slow")` adds the others for `make 
 `often(...)` leaves to that all but the ones that it names.
 """
 
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -42,6 +44,14 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     _leftovers.mark(item.nodeid)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_ignore_no_signal():
+    """`nohup` and a script's `&` leave these ignored. Children inherit that, but not a handler."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
